@@ -1,0 +1,23 @@
+EXTENSION = managed_models
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+MODULE_big = managed_models
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
+PG_CPPFLAGS = -Isrc
+SHLIB_LINK = -lcurl -lcrypto
+
+# The install script, in the order in which its parts need one another.
+SCRIPT_PARTS = \
+	schemas \
+	versions
+
+DATA_built = $(EXTENSION)--$(VERSION).sql
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(DATA_built): $(SCRIPT_PARTS:%=src/sql/%.sql) Makefile
+	cat $(filter %.sql,$^) > $@
+
+$(OBJS): $(wildcard src/*/*.h src/*/*/*.h)

@@ -1,0 +1,50 @@
+/*
+ * versions.h
+ *		Reading versions, and recording their refreshes.
+ */
+#ifndef MM_VERSIONS_H
+#define MM_VERSIONS_H
+
+#include "datatype/timestamp.h"
+
+#include "model/model.h"
+
+/* A row of managed_internal.versions with its row of progress. */
+typedef struct Version
+{
+	int id;
+	char *model;
+	char *version;
+	bool preview;
+	ModelKind kind;
+	char *relation;	   /* unquoted, in DATA_SCHEMA */
+	List *parents;	   /* ids */
+	Jsonb *definition; /* for mm_model_from_jsonb */
+
+	char *frontier;
+	char *binding;
+	TimestampTz data_timestamp; /* zero until the first refresh */
+} Version;
+
+/* A row of managed_internal.history. */
+typedef struct HistoryEntry
+{
+	int version_id;
+	const char *trigger;
+	const char *action;
+	const char *state;
+	const char *reason;
+	TimestampTz data_timestamp;
+	TimestampTz started_at;
+	int64 duration; /* microseconds */
+	int64 rows_inserted;
+	int64 rows_deleted;
+	const char *error;
+} HistoryEntry;
+
+/* NULL if there is no such version. */
+extern Version *mm_catalog_version(int id);
+
+extern void mm_catalog_add_history(const HistoryEntry *entry);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * identity.c
+ *		Running code as a model's role, or as the extension's owner.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "utils/guc.h"
+#include "utils/syscache.h"
+
+#include "common/identity.h"
+#include "common/lists.h"
+
+/*
+ * The operation is security-restricted, so that the role's code can neither
+ * change role nor leave anything behind to run later as the caller.
+ */
+static Identity
+switch_user(Oid role)
+{
+	Identity previous;
+
+	GetUserIdAndSecContext(&previous.user, &previous.security_context);
+	SetUserIdAndSecContext(role, previous.security_context |
+									 SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_RESTRICTED_OPERATION);
+	previous.guc_level = NewGUCNestLevel();
+	mm_identity_set("search_path", "pg_catalog, pg_temp");
+	return previous;
+}
+
+/*
+ * "settings" are DefElems with String values.  They are applied as if the role
+ * had SET them, and the caller's temporary schema is searched last.
+ */
+Identity
+mm_become_role(Oid role, List *settings)
+{
+	Identity previous = switch_user(role);
+
+	foreach_item(DefElem, setting, settings)
+	{
+		const char *value = strVal(setting->arg);
+
+		if (strcmp(setting->defname, "search_path") == 0)
+			value = value[0] == '\0' ? "pg_temp" : psprintf("%s, pg_temp", value);
+		mm_identity_set(setting->defname, value);
+	}
+	return previous;
+}
+
+Identity
+mm_become_extension_owner(void)
+{
+	return switch_user(mm_extension_owner());
+}
+
+void
+mm_identity_restore(Identity previous)
+{
+	AtEOXact_GUC(false, previous.guc_level);
+	SetUserIdAndSecContext(previous.user, previous.security_context);
+}
+
+void
+mm_identity_set(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+}
+
+/* The install script creates the internal schema, so they share an owner. */
+Oid
+mm_extension_owner(void)
+{
+	HeapTuple tuple = SearchSysCache1(NAMESPACENAME, CStringGetDatum(INTERNAL_SCHEMA));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("extension \"managed_models\" is not installed")));
+	owner = ((Form_pg_namespace) GETSTRUCT(tuple))->nspowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}

@@ -1,0 +1,27 @@
+/*
+ * locks.h
+ *		The extension's own heavyweight locks.
+ */
+#ifndef MM_LOCKS_H
+#define MM_LOCKS_H
+
+#include "storage/lockdefs.h"
+
+/* In the order in which they are taken; within a kind, by ascending id. */
+typedef enum LockKind
+{
+	LOCK_DEPLOYMENT, /* id 0: one deployment or janitor at a time */
+	LOCK_TARGET,	 /* one sender per Snowflake target */
+	LOCK_VERSION,	 /* exclusive to refresh, alter or drop a version */
+	LOCK_LOG		 /* shared to join a change log, exclusive to trim it */
+} LockKind;
+
+/* Held to the end of the transaction. */
+extern void mm_lock(LockKind kind, int64 id, LOCKMODE mode);
+extern bool mm_try_lock(LockKind kind, int64 id, LOCKMODE mode);
+
+/* Held across commits, until released or until a transaction aborts. */
+extern bool mm_session_lock(LockKind kind, int64 id, LOCKMODE mode, bool wait);
+extern void mm_session_unlock(LockKind kind, int64 id, LOCKMODE mode);
+
+#endif

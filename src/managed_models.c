@@ -1,0 +1,19 @@
+/*
+ * managed_models.c
+ *		The library's entry point: each module registers its own settings,
+ *		hooks and callbacks.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	MarkGUCPrefixReserved("managed_models");
+}

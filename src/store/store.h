@@ -1,0 +1,64 @@
+/*
+ * store.h
+ *		The relations that stand for versions.
+ *
+ * All are created by the extension's owner in DATA_SCHEMA, and handed to the
+ * model's role with no grants.
+ */
+#ifndef MM_STORE_H
+#define MM_STORE_H
+
+#include "catalog/versions.h"
+#include "model/analysis.h"
+
+/* table.c */
+
+/* InvalidOid if there is none.  Takes no lock. */
+extern Oid mm_store_relation(const char *name);
+
+/* An empty table of Columns that refuses writes from SQL. */
+extern Oid mm_store_create_table(const char *name, List *columns, Oid owner,
+								 int fillfactor);
+
+/* The Columns of a table or view, without the bookkeeping ones. */
+extern List *mm_store_visible_columns(Oid relid);
+
+/* Undoes what default privileges granted on a relation just created. */
+extern void mm_store_revoke_all(Oid relid);
+
+/* view.c */
+
+/*
+ * Makes the relation of a VIEW version a view of this query, in which parents
+ * are their relations.  Does nothing if it already is; otherwise creates or
+ * replaces it, and restores any pointers that a cascade took.
+ */
+extern void mm_store_ensure_view(const Version *version, const Analysis *analysis);
+extern bool mm_store_view_is_current(const Version *version, const Analysis *analysis);
+
+/* replace.c */
+
+/*
+ * Puts a filled table, whose columns may differ, in the place of the version's
+ * relation (if that still exists) and under its name.  Pointers, VIEW versions,
+ * grants and indexes follow.  Refuses if a user's object would be lost.
+ */
+extern void mm_store_replace(const Version *version, Oid replacement);
+
+/* indexes.c */
+
+/* Builds and drops indexes until the table has those that the model declares. */
+extern void mm_store_sync_indexes(const Model *model, Oid relid);
+
+/* access.c */
+
+/*
+ * Refuses unless the child's role may read the parent through one of the
+ * parent's pointers.  Read-only, and cheap when both have one role.
+ */
+extern void mm_store_require_readable(const Version *parent, const Model *child);
+
+/* The same check, after which the child's role can read the parent's relation. */
+extern void mm_store_share(const Version *parent, const Model *child);
+
+#endif
