@@ -19,9 +19,12 @@ typedef struct RemoteParent
 {
 	const Model *model;
 
-	/* Its physical name, and its own RemoteQuery's columns; unused for EXTERNAL. */
+	/*
+	 * Its physical name and its own query; both NULL for EXTERNAL.  A VIEW's
+	 * query is inlined, since Snowflake refuses a view between dynamic tables.
+	 */
 	RemoteName *name;
-	List *columns;
+	const RemoteQuery *query;
 } RemoteParent;
 
 /*
