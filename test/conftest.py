@@ -1,0 +1,64 @@
+"""Fixtures for every suite; test/README.md describes them."""
+import re
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from harness import Cluster, Installation
+
+CRASH = re.compile(r"terminated by signal|^TRAP:|AddressSanitizer|runtime error:", re.MULTILINE)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--accept", action="store_true",
+                     help="make the output of pg_regress and isolation tests their expected output")
+
+
+@pytest.fixture(scope="session")
+def installation():
+    return Installation.from_source()
+
+
+@pytest.fixture(scope="session")
+def cluster(installation):
+    """Shared, and without the preload: nothing refreshes unless a test asks."""
+    with Cluster(installation) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def live_cluster(installation):
+    """Shared, with the background worker."""
+    with Cluster(installation, preload=True) as shared:
+        yield shared
+
+
+@pytest.fixture
+def new_cluster(installation):
+    """Starts clusters of the test's own, to crash, restart or configure; takes Cluster's arguments."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Cluster(installation, **options))
+
+
+@contextmanager
+def fresh_database(cluster):
+    start = len(cluster.log())
+    with cluster.create_database() as database:
+        yield database
+    log = cluster.log()[start:]
+    print(log[-8000:])  # pytest shows it if the test failed
+    cluster.wait_until_ready()
+    cluster.drop_database(database.name)
+    assert not CRASH.search(log), "a server process crashed"
+
+
+@pytest.fixture
+def db(cluster):
+    with fresh_database(cluster) as database:
+        yield database
+
+
+@pytest.fixture
+def live_db(live_cluster):
+    with fresh_database(live_cluster) as database:
+        yield database

@@ -1,0 +1,9 @@
+"""Throwaway PostgreSQL clusters running the extension as built from this checkout.
+
+See test/README.md for a tour.
+"""
+from .cluster import Cluster
+from .database import Database, bag_difference, wait_until
+from .installation import ROOT, Installation
+
+__all__ = ["ROOT", "Cluster", "Database", "Installation", "bag_difference", "wait_until"]
