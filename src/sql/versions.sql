@@ -55,7 +55,8 @@ CREATE TABLE managed_internal.history (
 );
 COMMENT ON TABLE managed_internal.history IS 'The latest refreshes of each version.';
 
-SELECT pg_catalog.pg_extension_config_dump(name, '')
-FROM pg_catalog.unnest(ARRAY[
-    'managed_internal.version_ids', 'managed_internal.versions', 'managed_internal.progress',
-    'managed_internal.history_ids', 'managed_internal.history']::regclass[]) AS name;
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.version_ids', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.versions', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.history_ids', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.history', '');
