@@ -10,7 +10,8 @@ SHLIB_LINK = -lcurl -lcrypto
 # The install script, in the order in which its parts need one another.
 SCRIPT_PARTS = \
 	schemas \
-	versions
+	versions \
+	environments
 
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 

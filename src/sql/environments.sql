@@ -1,0 +1,95 @@
+-- In these tables a target is the name of a foreign server, or the empty string
+-- for this database.  They are written only under the deployment lock, and have
+-- no foreign keys, so that they restore in any order.
+
+CREATE SEQUENCE managed_internal.snapshot_ids AS integer;
+
+CREATE TABLE managed_internal.snapshots (
+    id              bigint PRIMARY KEY DEFAULT pg_catalog.nextval('managed_internal.snapshot_ids'),
+    target          text NOT NULL,
+    model           text NOT NULL,
+    fingerprint     text NOT NULL,      -- of the version and the metadata
+    version         text NOT NULL,
+    preview         boolean NOT NULL,
+    kind            text NOT NULL,
+    definition      jsonb NOT NULL,     -- a row of managed.models
+    target_lag      interval,           -- NULL if none, or DOWNSTREAM
+    parents         text[] NOT NULL,    -- the models it reads, EXTERNAL ones apart
+    parent_versions text[] NOT NULL,
+    depth           integer NOT NULL,   -- greater than any parent's
+    created_at      timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    released_at     timestamptz,        -- since when nothing has pointed at it
+    UNIQUE (target, version, preview, fingerprint)
+);
+COMMENT ON TABLE managed_internal.snapshots IS 'Definitions, frozen together with the versions they read.';
+
+CREATE TABLE managed_internal.environments (
+    target          text,
+    name            text,
+    created_at      timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    deployed_at     timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    invalidated_at  timestamptz,
+    PRIMARY KEY (target, name)
+);
+COMMENT ON TABLE managed_internal.environments IS 'The environments of each target.';
+
+-- An environment points at every version that its snapshots read.
+CREATE TABLE managed_internal.pointers (
+    target      text,
+    environment text,
+    model       text,
+    snapshot_id bigint NOT NULL,
+    suspended   boolean NOT NULL,       -- asked for; in effect once all that share the version ask
+    PRIMARY KEY (target, environment, model)
+);
+CREATE INDEX ON managed_internal.pointers (snapshot_id);
+CREATE INDEX ON managed_internal.pointers (model);
+COMMENT ON TABLE managed_internal.pointers IS 'The snapshot of each model in each environment.';
+
+CREATE SEQUENCE managed_internal.deployment_ids;
+
+CREATE TABLE managed_internal.deployments (
+    id          bigint PRIMARY KEY DEFAULT pg_catalog.nextval('managed_internal.deployment_ids'),
+    target      text NOT NULL,
+    environment text NOT NULL,
+    operation   text NOT NULL CHECK (operation IN ('apply', 'promote', 'rollback')),
+    deployed_by text NOT NULL,
+    deployed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    plan_id     text NOT NULL,
+    models      text[] NOT NULL,        -- those that changed
+    snapshots   bigint[] NOT NULL       -- all that the environment then pointed at
+);
+COMMENT ON TABLE managed_internal.deployments IS 'Every state that an environment has been in.';
+
+CREATE TABLE managed_internal.schemas (
+    name        text PRIMARY KEY,
+    environment text NOT NULL
+);
+COMMENT ON TABLE managed_internal.schemas IS 'Schemas created for the views of an environment, to be dropped with it.';
+
+SELECT pg_catalog.pg_extension_config_dump(name, '')
+FROM pg_catalog.unnest(ARRAY[
+    'managed_internal.snapshot_ids', 'managed_internal.snapshots',
+    'managed_internal.environments', 'managed_internal.pointers',
+    'managed_internal.deployment_ids', 'managed_internal.deployments',
+    'managed_internal.schemas']::regclass[]) AS name;
+
+CREATE VIEW managed_internal.local_pointers AS
+SELECT p.environment, p.model, s.kind, s.version, s.preview, p.suspended,
+       s.definition, s.target_lag, s.parents, p.snapshot_id, v.id AS version_id
+FROM managed_internal.pointers p
+JOIN managed_internal.snapshots s ON s.id = p.snapshot_id
+LEFT JOIN managed_internal.versions v ON (v.version, v.preview) = (s.version, s.preview)
+WHERE p.target = '';
+COMMENT ON VIEW managed_internal.local_pointers IS 'The pointers in this database. An EXTERNAL model has no version_id.';
+
+-- Without prod, the newest snapshot has the last word.
+CREATE VIEW managed_internal.demands AS
+SELECT s.target, s.version, s.preview,
+       (pg_catalog.array_agg(s.id ORDER BY p.environment = 'prod' DESC, s.id DESC))[1] AS snapshot_id,
+       pg_catalog.min(s.target_lag) AS target_lag,
+       pg_catalog.bool_and(p.suspended) AS suspended
+FROM managed_internal.pointers p
+JOIN managed_internal.snapshots s ON s.id = p.snapshot_id
+GROUP BY s.target, s.version, s.preview;
+COMMENT ON VIEW managed_internal.demands IS 'What the environments that share a version ask of it together.';
