@@ -58,6 +58,9 @@ extern List *mm_model_parent_names(const Model *model,
  */
 extern Analysis *mm_model_analyze(const Model *model, List *parents);
 
+/* The Columns that the header declares, an EXTERNAL model's for instance, or NIL. */
+extern List *mm_model_declared_columns(const Model *model);
+
 /* The name of the parent for which this subquery is the placeholder, or NULL. */
 extern const char *mm_placeholder_model(const Query *subquery);
 

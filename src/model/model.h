@@ -30,6 +30,25 @@ typedef enum RefreshMode
 
 #define LAG_DOWNSTREAM (-1)
 
+/* How a property's value was written. */
+typedef enum PropertyForm
+{
+	PROPERTY_STRING,	 /* 'text', and any text put straight into the catalog */
+	PROPERTY_WORD,		 /* an identifier without quotes, in its own case */
+	PROPERTY_QUOTED,	 /* "an identifier" */
+	PROPERTY_NUMBER,
+	PROPERTY_BOOLEAN,	 /* true or false */
+	PROPERTY_EXPRESSION, /* SQL with balanced parentheses, and no comment or semicolon */
+	PROPERTY_CLAUSE		 /* the same, maybe empty, with no "=": frozen where (x < 1) */
+} PropertyForm;
+
+typedef struct Property
+{
+	char *key;	 /* lower-case words, apart by "_" or a space; "lag" is "target_lag" */
+	char *value; /* without its quotes */
+	PropertyForm form;
+} Property;
+
 typedef struct Model
 {
 	char *name;	   /* schema.table, each part quoted if it must be */
@@ -39,7 +58,8 @@ typedef struct Model
 	ModelKind kind;
 	char *query; /* NULL for EXTERNAL */
 	char *role;
-	char *dialect;
+	char *dialect;	/* "postgres" or "snowflake" */
+	bool enabled;	/* if not, plans treat the model as if it were not defined */
 	List *settings; /* pinned, for mm_become_role */
 	char *stamp;
 
@@ -50,6 +70,16 @@ typedef struct Model
 	int max_extension_days;
 	List *indexes;		/* char *, each what goes between CREATE INDEX's parentheses */
 	List *clustered_by; /* char *, expressions */
+	List *properties;	/* every Property but "indexes", in written order */
+	char *table_format; /* "iceberg" or NULL */
+	char *cron;			/* never NULL; see cron.h */
+	char *cron_tz;		/* never NULL */
+
+	bool manages_grants; /* if not, privileges on the view are left alone */
+	List *grantees;		 /* char *, unquoted: exactly those who get SELECT on the view */
+
+	List *declared_columns; /* DefElems: a name, and its type as a String of SQL */
+	List *grain;			/* char *, the columns of the first declared key */
 
 	char *description;
 	List *column_descriptions; /* DefElems with String values */
@@ -65,13 +95,18 @@ extern Model *mm_model_from_jsonb(Jsonb *row);
 extern ModelKind mm_model_kind_from_name(const char *name);
 extern const char *mm_model_kind_name(ModelKind kind);
 
+/* NULL if the model does not have it. */
+extern const Property *mm_model_property(const Model *model, const char *key);
+
+extern bool mm_model_is_snowflake(const Model *model);
+
 /* The name as Model.name has it, from whatever a user may pass as a model's name. */
 extern char *mm_model_canonical_name(const char *name);
 
 /* Switches to the model's role and settings. */
 extern Identity mm_become_model(const Model *model);
 
-/* Refuses, naming the model, unless the current user has its role's privileges. */
+/* Refuses, naming the model, unless the current user is a member of its role. */
 extern void mm_model_require_role(const Model *model);
 
 #endif
