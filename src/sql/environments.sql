@@ -67,12 +67,13 @@ CREATE TABLE managed_internal.schemas (
 );
 COMMENT ON TABLE managed_internal.schemas IS 'Schemas created for the views of an environment, to be dropped with it.';
 
-SELECT pg_catalog.pg_extension_config_dump(name, '')
-FROM pg_catalog.unnest(ARRAY[
-    'managed_internal.snapshot_ids', 'managed_internal.snapshots',
-    'managed_internal.environments', 'managed_internal.pointers',
-    'managed_internal.deployment_ids', 'managed_internal.deployments',
-    'managed_internal.schemas']::regclass[]) AS name;
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.snapshot_ids', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.snapshots', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.environments', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.pointers', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.deployment_ids', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.deployments', '');
+SELECT pg_catalog.pg_extension_config_dump('managed_internal.schemas', '');
 
 CREATE VIEW managed_internal.local_pointers AS
 SELECT p.environment, p.model, s.kind, s.version, s.preview, p.suspended,
