@@ -1,0 +1,75 @@
+-- Cases of our own, in the format of refresh.sql.  What test/fuzz prints for a failure can be pasted here.
+
+-- case: A numeric sum loses the scale of a deleted value
+-- expect: incremental
+-- setup
+CREATE TABLE t (k int, n numeric); INSERT INTO t VALUES (1, 1.5), (1, 0.125), (2, 'NaN'), (2, 2), (3, 'Infinity'), (3, 3);
+-- model
+SELECT k, sum(n), avg(n) FROM t GROUP BY k
+-- step
+DELETE FROM t WHERE n IN (0.125, 'NaN', 'Infinity');
+
+-- case: A large float comes and goes
+-- expect: incremental
+-- setup
+CREATE TABLE t (k int, f float8); INSERT INTO t VALUES (1, 1);
+-- model
+SELECT k, sum(f) FROM t GROUP BY k
+-- step
+INSERT INTO t VALUES (1, 1e20);
+-- step
+DELETE FROM t WHERE f > 1;
+
+-- case: A value changes to an equal one that looks different
+-- expect: incremental
+-- setup
+CREATE TABLE t (n numeric, f float8, i interval); INSERT INTO t VALUES (1.0, 0, '1 day');
+-- model
+SELECT * FROM t
+-- step
+UPDATE t SET n = 1.00;
+-- step
+UPDATE t SET f = '-0';
+-- step
+UPDATE t SET i = '24 hours';
+
+-- case: The only spelling of a group's key changes
+-- expect: incremental
+-- setup
+CREATE TABLE t (n numeric); INSERT INTO t VALUES (1.0);
+-- model
+SELECT n, count(*) FROM t GROUP BY n
+-- step
+UPDATE t SET n = 1.00;
+
+-- case: Join columns merged by USING
+-- expect: incremental
+-- setup
+CREATE TABLE a (k int, x int); CREATE TABLE b (k bigint, y int); CREATE TABLE c (k int, z int);
+INSERT INTO a VALUES (1, 1), (NULL, 2); INSERT INTO b VALUES (2, 2); INSERT INTO c VALUES (1, 3), (2, 4);
+-- model
+SELECT * FROM a FULL JOIN b USING (k) NATURAL LEFT JOIN c
+-- step
+INSERT INTO b VALUES (1, 5), (NULL, 6); DELETE FROM c WHERE k = 2;
+-- step
+DELETE FROM a;
+
+-- case: A column that is grouped only through its primary key
+-- expect: incremental
+-- setup
+CREATE TABLE a (id int PRIMARY KEY, name text, extra json); CREATE TABLE b (a int, v int);
+INSERT INTO a VALUES (1, 'x', '{}'), (2, 'y', '[]'); INSERT INTO b VALUES (1, 1), (1, 2), (2, 3);
+-- model
+SELECT a.id, a.name, a.extra, sum(b.v) FROM a JOIN b ON b.a = a.id GROUP BY a.id
+-- step
+UPDATE a SET name = 'z', extra = '[1]' WHERE id = 1; INSERT INTO b VALUES (2, 4);
+
+-- case: A list of values as an input
+-- expect: incremental
+-- setup
+CREATE TABLE t (k int); INSERT INTO t VALUES (1);
+-- model
+SELECT v.label, count(t.k) FROM (VALUES (1, 'one'), (2, 'two')) v(k, label) LEFT JOIN t ON t.k = v.k GROUP BY v.label
+UNION ALL SELECT 'constant', 0
+-- step
+UPDATE t SET k = 2;

@@ -1,0 +1,135 @@
+"""A round is one schema, one series of changes and many models, all decided by a seed."""
+from dataclasses import dataclass
+from random import Random
+
+from .cases import MODEL, Case, Session
+from .choices import Choices, Node
+from .queries import FEATURES, Generator, Relation
+from .schemas import Schema
+
+STEPS = 4
+MAX_ROWS = 2000  # a query that returns more costs more than it tells
+
+
+@dataclass
+class Trial:
+    """A generated model, with what it takes to generate it again."""
+    name: str
+    case: Case
+    relations: list
+    features: tuple
+    depth: int
+    record: Node
+    used: set
+    skips: bool = False  # is refreshed only after every other step
+    rebuilds: bool = False  # is refreshed in full before the last step
+    failure: tuple = None
+
+    def regenerated(self, recording):
+        """The query, whether it must be incremental, and the decisions actually taken."""
+        choices = Choices(recording=recording)
+        generator = Generator(choices, self.relations, self.features)
+        return generator.query(self.depth).sql, generator.incremental, choices.record
+
+
+def _full_refresh(name):
+    return f"SELECT managed.refresh('{name}', force_full => true)"
+
+
+class Round:
+    def __init__(self, seed, size=50, depth=2, features=FEATURES):
+        self.seed = seed
+        self.features = features
+        self.random = Random(seed)
+        schema = Schema(self.random)
+        self.tables = schema.setup
+        self.steps = [schema.step() for _ in range(STEPS)]
+        self.views = []
+        self.inputs = []  # what a case needs, besides the tables, to stand alone
+        self.relations = [Relation(table.name, table.columns) for table in schema.tables] * 4
+        self.trials = []
+        for feature in ("view", "model", "model"):
+            if feature in features:
+                self._add_input(feature)
+        while len(self.trials) < size:
+            trial, _ = self._generate(self.random.randint(min(depth, 1), depth), features)
+            trial.skips = self.random.random() < 0.2
+            trial.rebuilds = self.random.random() < 0.1
+            trial.case.steps = self._steps_of(trial)
+            self.trials.append(trial)
+
+    def _generate(self, depth, features):
+        choices = Choices(self.random)
+        generator = Generator(choices, self.relations, features)
+        select = generator.query(depth)
+        name = f"m{len(self.trials)}"
+        setup = self.tables + self.inputs
+        case = Case(f"seed {self.seed}, {name}", generator.incremental, setup, select.sql, self.steps)
+        return Trial(name, case, list(self.relations), features, depth, choices.record, generator.used), select
+
+    def _add_input(self, feature):
+        trial, select = self._generate(0, tuple(name for name in self.features if name != "keyless"))
+        if feature == "view":
+            trial.name = "v1"
+            self.views.append(f"CREATE VIEW v1 AS {select.sql}")
+            self.inputs += self.views
+        else:
+            self.trials.append(trial)
+            self.inputs.append(
+                f"SELECT managed.create_model('{trial.name}', $${select.sql}$$, '1 hour', 'INCREMENTAL')")
+        self.relations.append(select.named(trial.name))
+
+    def _steps_of(self, trial):
+        steps = [one + other for one, other in zip(self.steps[::2], self.steps[1::2])] if trial.skips else self.steps
+        return [*steps[:-1], [_full_refresh(MODEL), *steps[-1]]] if trial.rebuilds else steps
+
+    def run(self, cluster):
+        """Sets the failure of each trial that has one; returns the trials that were run."""
+        with Session(cluster) as session:
+            session.run(self.tables + self.views)
+            trials = self._deploy(session)
+            for trial in trials:
+                trial.failure = trial.failure or session.attempt(session.compare, trial.name, trial.case)
+            for number, step in enumerate(self.steps):
+                for trial in trials:
+                    if trial.rebuilds and number == STEPS - 1 - trial.skips and not trial.failure:
+                        trial.failure = session.attempt(session.run, [_full_refresh(trial.name)])
+                session.run(step)
+                for trial in trials:
+                    if not trial.failure and not (trial.skips and number % 2 == 0):
+                        trial.failure = session.attempt(session.refresh_and_compare, trial.name, trial.case)
+        return trials
+
+    def _deploy(self, session):
+        """Models that others read go first, since the others cannot even be tried without them."""
+        count = len(self.inputs) - len(self.views)
+        for number, parent in enumerate(self.trials[:count], 1):
+            _deploy_some(session, [parent])
+            if parent.failure:
+                return self.trials[:number]
+        others = [trial for trial in self.trials[count:] if is_practical(session, trial.case.query)]
+        _deploy_some(session, others)
+        return self.trials[:count] + others
+
+
+def is_practical(session, query):
+    """Whether PostgreSQL itself can answer it, in few enough rows."""
+    count = session.attempt(session.db.value, f"SELECT count(*) FROM (SELECT FROM ({query}) q LIMIT {MAX_ROWS}) q")
+    return isinstance(count, int) and count < MAX_ROWS
+
+
+def _deploy_some(session, trials):
+    """In one apply, or by halves to find those that cannot be deployed."""
+    def deploy():
+        session.db.execute("BEGIN")
+        for trial in trials:
+            session.define(trial.name, trial.case)
+        session.db.apply()
+        session.db.execute("COMMIT")
+
+    failure = session.attempt(deploy)
+    if failure and len(trials) == 1:
+        trials[0].failure = failure
+    elif failure:
+        _deploy_some(session, trials[:len(trials) // 2])
+        _deploy_some(session, trials[len(trials) // 2:])
