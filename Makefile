@@ -21,11 +21,41 @@ ISOLATION_OPTS = --inputdir=test
 
 EXTRA_CLEAN = $(OBJS:.o=.d) .build
 
+# Nothing here is worth inlining into a query, and bitcode would need clang.
+override with_llvm = no
+
 PG_CONFIG ?= pg_config
+PYTHON ?= /usr/bin/python3
+export PG_CONFIG PYTHON
+
+# These install the packages that they need, so they must start without PGXS.
+# test/README.md describes them; ARGS goes to the program behind each.
+TASKS = demo test lint fuzz
+
+ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+endif
 
 $(DATA_built): $(SCRIPT_PARTS:%=src/sql/%.sql) Makefile
 	cat $(filter %.sql,$^) > $@
 
 -include $(OBJS:.o=.d)
+
+.PHONY: $(TASKS)
+
+demo:
+	@test/require
+	@$(PYTHON) test/scratch --preload test/demo/run
+
+test:
+	@test/require test
+	$(PYTHON) -m pytest test --numprocesses=auto --dist=loadfile $(ARGS)
+
+lint:
+	@test/require lint
+	$(PYTHON) test/lint $(ARGS)
+
+fuzz:
+	@test/require
+	$(PYTHON) test/fuzz $(ARGS)

@@ -1,4 +1,5 @@
 """Fixtures for every suite; test/README.md describes them."""
+import os
 import re
 from contextlib import ExitStack, contextmanager
 
@@ -12,6 +13,12 @@ CRASH = re.compile(r"terminated by signal|^TRAP:|AddressSanitizer|runtime error:
 def pytest_addoption(parser):
     parser.addoption("--accept", action="store_true",
                      help="make the output of pg_regress and isolation tests their expected output")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, since tests of the worker mostly wait."""
+    return min(os.cpu_count() + 1, 8)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import hashlib
 import os
 import shlex
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -22,10 +23,18 @@ SOURCE_SUFFIXES = {".c", ".h", ".sql"}
 
 def temporary_directory():
     """A directory that the server's user can enter, removed at exit."""
-    path = Path(tempfile.mkdtemp(prefix="mm-"))
+    preferred = Path(tempfile.gettempdir())
+    usable = all(directory.stat().st_mode & stat.S_IXOTH for directory in (preferred, *preferred.parents))
+    path = Path(tempfile.mkdtemp(prefix="mm-", dir=preferred if usable else "/tmp"))
     path.chmod(0o755)
     atexit.register(shutil.rmtree, path, ignore_errors=True)
     return path
+
+
+def project_files():
+    """Relative paths of the files that are in git, or could be added to it."""
+    listed = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    return [Path(name) for name in listed.decode().split("\0") if (ROOT / name).is_file()]
 
 
 def mirror_sources(source, destination):
@@ -86,13 +95,13 @@ class Installation:
         """Runs make in source/.build, where each server and set of flags keeps its own objects."""
         variables = [word for word in os.environ.get("MAKEFLAGS", "").split() if "=" in word and word[0] != "-"]
         flags = [self.pg_config, os.environ.get("PG_CFLAGS", "")]
-        flags += sorted(word for word in variables if word.startswith(("CC=", "CFLAGS=", "COPT=")))
+        flags += sorted(word for word in (*variables, *arguments) if word.startswith(("CC=", "CFLAGS=", "COPT=")))
         directory = source / ".build" / f"{self.major}-{hashlib.sha256(repr(flags).encode()).hexdigest()[:8]}"
         directory.mkdir(parents=True, exist_ok=True)
         with open(directory / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             mirror_sources(source, directory)
-            self.make(directory, "with_llvm=no", *arguments)
+            self.make(directory, f"--jobs={os.cpu_count()}", "all", *arguments)
         return directory
 
     def make(self, directory, *arguments, env=None):
@@ -115,7 +124,7 @@ class Installation:
         env["CPATH"] = str(include)
         cflags = self.config("cflags").replace("-Wmissing-variable-declarations", "")
         compiler = [] if "CC=" in env["MAKEFLAGS"] else ["CC=gcc"]
-        return [*compiler, "with_llvm=no", f"CFLAGS={cflags}"]
+        return [*compiler, f"CFLAGS={cflags}"]
 
     def complete(self):
         """Adds the server itself around whatever has been installed under the root."""
