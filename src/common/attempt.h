@@ -1,0 +1,14 @@
+/*
+ * attempt.h
+ *		Running code that may fail, in a subtransaction.
+ */
+#ifndef MM_ATTEMPT_H
+#define MM_ATTEMPT_H
+
+/*
+ * Returns NULL, or the error that "work" raised, with its effects undone.  It
+ * runs in the caller's memory context.  A cancellation is raised, not returned.
+ */
+extern ErrorData *mm_attempt(void (*work)(void *arg), void *arg);
+
+#endif
