@@ -3,7 +3,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).c
 
 MODULE_big = managed_models
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc -DMM_VERSION=\"$(EXTVERSION)\"
 PG_CFLAGS += -MMD -MP
 SHLIB_LINK = -lcurl -lcrypto
 
@@ -11,7 +11,9 @@ SHLIB_LINK = -lcurl -lcrypto
 SCRIPT_PARTS = \
 	schemas \
 	versions \
-	environments
+	environments \
+	status \
+	health
 
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 

@@ -8,6 +8,8 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "worker/worker.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
@@ -15,5 +17,6 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	mm_worker_init();
 	MarkGUCPrefixReserved("managed_models");
 }

@@ -13,4 +13,11 @@
 #include "varatt.h"
 #endif
 
+/* The functions in dshash_parameters, for keys that are plain bytes */
+#if PG_VERSION_NUM >= 170000
+#define DSHASH_PLAIN_KEYS dshash_memcmp, dshash_memhash, dshash_memcpy
+#else
+#define DSHASH_PLAIN_KEYS dshash_memcmp, dshash_memhash
+#endif
+
 #endif

@@ -1,0 +1,279 @@
+/*
+ * pool.c
+ *		The slots of the workers, as the workers and ordinary backends use them.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "worker/pool.h"
+
+/* How long a busy worker stays before it makes way for another database. */
+#define TURN MILLISECONDS(500)
+
+#define EVICTION_POLL_MS 5
+#define EVICTION_PATIENCE SECONDS(5)
+
+Pool *mm_pool;
+int mm_max_workers = 4;
+
+static Slot *my_slot;
+
+Size
+mm_pool_size(void)
+{
+	return add_size(offsetof(Pool, slots), mul_size(sizeof(Slot), max_worker_processes));
+}
+
+void
+mm_pool_create(LWLock *lock)
+{
+	bool found;
+
+	mm_pool = ShmemInitStruct("managed_models pool", mm_pool_size(), &found);
+	if (!found)
+	{
+		memset(mm_pool, 0, mm_pool_size());
+		mm_pool->lock = lock;
+	}
+}
+
+bool
+mm_slot_is_live(const Slot *slot)
+{
+	return slot->state != SLOT_FREE && slot->state != SLOT_EXITED;
+}
+
+void
+mm_slot_terminate(Slot *slot)
+{
+	slot->dismissed = true;
+	if (slot->state == SLOT_STARTING)
+		slot->state = SLOT_EXITED;
+	else if (slot->pid != 0)
+		(void) kill(slot->pid, SIGTERM);
+}
+
+static void
+wake_launcher(void)
+{
+	if (mm_pool->launcher_latch != NULL)
+		SetLatch(mm_pool->launcher_latch);
+}
+
+void
+mm_pool_wake(Oid database)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	foreach_slot(slot)
+	{
+		if (slot->database == database && slot->latch != NULL)
+		{
+			slot->woken = true;
+			SetLatch(slot->latch);
+		}
+	}
+	if (mm_pool->wake_ups < MAX_WAKE_UPS)
+		mm_pool->to_wake[mm_pool->wake_ups] = database;
+	if (mm_pool->wake_ups <= MAX_WAKE_UPS)
+		mm_pool->wake_ups++;
+	wake_launcher();
+	LWLockRelease(mm_pool->lock);
+}
+
+static bool
+terminate_workers(Oid database)
+{
+	bool any = false;
+
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	foreach_slot(slot)
+	{
+		if (mm_slot_is_live(slot) && slot->database == database)
+		{
+			mm_slot_terminate(slot);
+			any = true;
+		}
+	}
+	LWLockRelease(mm_pool->lock);
+	return any;
+}
+
+static void
+wait_for_latch(long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 milliseconds, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+void
+mm_pool_evict(Oid database)
+{
+	TimestampTz deadline = GetCurrentTimestamp() + EVICTION_PATIENCE;
+
+	while (terminate_workers(database) && GetCurrentTimestamp() < deadline)
+		wait_for_latch(EVICTION_POLL_MS);
+}
+
+static void
+leave_slot(int code, Datum arg)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	my_slot->state = SLOT_EXITED;
+	my_slot->failed = code != 0 && !my_slot->dismissed;
+	my_slot->pid = 0;
+	my_slot->latch = NULL;
+	wake_launcher();
+	LWLockRelease(mm_pool->lock);
+}
+
+Oid
+mm_pool_join(int index, int32 launch)
+{
+	Slot *slot = &mm_pool->slots[index];
+
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	if (slot->state == SLOT_STARTING && slot->launch == launch)
+	{
+		my_slot = slot;
+		slot->state = SLOT_WATCHING;
+		slot->pid = MyProcPid;
+		slot->latch = MyLatch;
+	}
+	LWLockRelease(mm_pool->lock);
+	if (my_slot == NULL)
+		proc_exit(0);
+
+	/* Registered first, so that it runs after the database has been let go. */
+	before_shmem_exit(leave_slot, 0);
+	return slot->database;
+}
+
+void
+mm_pool_set_extension(Oid extension)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	my_slot->extension = extension;
+	LWLockRelease(mm_pool->lock);
+}
+
+void
+mm_pool_report(const Report *report)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	my_slot->report = *report;
+	if (report->needs_sender)
+		wake_launcher();
+	LWLockRelease(mm_pool->lock);
+}
+
+void
+mm_pool_set_watching(void)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	my_slot->state = SLOT_WATCHING;
+	if (mm_pool->contended)
+		wake_launcher();
+	LWLockRelease(mm_pool->lock);
+}
+
+static int
+count_slow_jobs(TimestampTz now)
+{
+	int count = 0;
+
+	foreach_slot(slot)
+	{
+		if (slot != my_slot && slot->state == SLOT_BUSY && slot->slow_from <= now)
+			count++;
+	}
+	return count;
+}
+
+bool
+mm_pool_set_busy(int64 expected_duration)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool slow = expected_duration >= SLOW_JOB;
+	bool admitted;
+
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	admitted = !slow || count_slow_jobs(now) < Max(mm_max_workers - 1, 1);
+	if (admitted)
+	{
+		my_slot->state = SLOT_BUSY;
+		my_slot->slow_from = slow ? now : now + SLOW_JOB;
+		if (my_slot->report.next_due < mm_pool->launcher_wakes_at)
+			wake_launcher();
+	}
+	LWLockRelease(mm_pool->lock);
+	return admitted;
+}
+
+bool
+mm_pool_is_helper(void)
+{
+	bool found = false;
+
+	LWLockAcquire(mm_pool->lock, LW_SHARED);
+	foreach_slot(slot)
+	{
+		if (mm_slot_is_live(slot) && slot->database == my_slot->database &&
+			!slot->is_sender && slot->launched_at < my_slot->launched_at)
+			found = true;
+	}
+	LWLockRelease(mm_pool->lock);
+	return found;
+}
+
+/*
+ * The launcher cannot tell which busy worker will finish first, so that worker
+ * volunteers.
+ */
+bool
+mm_pool_must_leave(void)
+{
+	bool had_its_turn = GetCurrentTimestamp() >= my_slot->launched_at + TURN;
+	bool leave;
+
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	if (mm_pool->contended && had_its_turn && my_slot->state == SLOT_BUSY)
+	{
+		mm_pool->contended = false;
+		my_slot->dismissed = true;
+	}
+	leave = my_slot->dismissed;
+	LWLockRelease(mm_pool->lock);
+	return leave;
+}
+
+/* The latch alone will not do, since any wait for a lock resets it. */
+static bool
+was_called(void)
+{
+	bool called;
+
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	called = my_slot->woken || my_slot->dismissed;
+	my_slot->woken = false;
+	LWLockRelease(mm_pool->lock);
+	return called;
+}
+
+void
+mm_pool_sleep_until(TimestampTz until)
+{
+	long remaining;
+
+	while (!was_called() && (remaining = TimestampDifferenceMilliseconds(
+								 GetCurrentTimestamp(), until)) > 0)
+		wait_for_latch(remaining);
+}

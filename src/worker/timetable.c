@@ -1,0 +1,219 @@
+/*
+ * timetable.c
+ *		A shared hash table of the versions' standings, which grows as needed.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "lib/dshash.h"
+#include "miscadmin.h"
+#include "storage/shmem.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "common/compat.h"
+#include "common/identity.h"
+#include "worker/timetable.h"
+
+typedef struct Anchor
+{
+	LWLock *lock;
+	bool created;
+	dsa_handle area;
+	dshash_table_handle table;
+} Anchor;
+
+typedef struct Key
+{
+	Oid database;
+	Oid installation; /* ids start again when the extension is created again */
+	int id;			  /* of a version, or CHORE_ID */
+} Key;
+
+typedef struct Entry
+{
+	Key key;
+	Standing standing;
+} Entry;
+
+#define CHORE_ID(chore) (-1 - (chore))
+
+static Anchor *anchor;
+static dshash_table *table;
+
+Size
+mm_timetable_size(void)
+{
+	return sizeof(Anchor);
+}
+
+void
+mm_timetable_create(LWLock *lock)
+{
+	bool found;
+
+	anchor = ShmemInitStruct("managed_models timetable", sizeof(Anchor), &found);
+	if (!found)
+		*anchor = (Anchor){.lock = lock};
+}
+
+/* The first process to need the table creates it. */
+static dshash_table *
+attached_table(void)
+{
+	dshash_parameters parameters = {sizeof(Key), sizeof(Entry), DSHASH_PLAIN_KEYS};
+	MemoryContext previous;
+	dsa_area *area;
+
+	if (table != NULL)
+		return table;
+
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(anchor->lock, LW_EXCLUSIVE);
+	parameters.tranche_id = anchor->lock->tranche;
+	if (anchor->created)
+	{
+		area = dsa_attach(anchor->area);
+		dsa_pin_mapping(area);
+		table = dshash_attach(area, &parameters, anchor->table, NULL);
+	}
+	else
+	{
+		area = dsa_create(parameters.tranche_id);
+		dsa_pin(area);
+		dsa_pin_mapping(area);
+		table = dshash_create(area, &parameters, NULL);
+		anchor->area = dsa_get_handle(area);
+		anchor->table = dshash_get_hash_table_handle(table);
+		anchor->created = true;
+	}
+	LWLockRelease(anchor->lock);
+	MemoryContextSwitchTo(previous);
+	return table;
+}
+
+/* The schema's OID is in a system cache, which the extension's own is not. */
+static Key
+make_key(int id)
+{
+	return (Key){MyDatabaseId, get_namespace_oid(INTERNAL_SCHEMA, false), id};
+}
+
+static Standing
+just_refreshed(TimestampTz refreshed_at)
+{
+	return (Standing){.refreshed_at = refreshed_at, .current_at = refreshed_at};
+}
+
+Standing
+mm_timetable_standing(int version_id, TimestampTz refreshed_at)
+{
+	Standing standing = just_refreshed(refreshed_at);
+	Key key = make_key(version_id);
+	Entry *entry;
+
+	if (anchor == NULL)
+		return standing;
+	entry = dshash_find(attached_table(), &key, false);
+	if (entry != NULL)
+	{
+		if (entry->standing.refreshed_at == refreshed_at)
+			standing = entry->standing;
+		dshash_release_lock(table, entry);
+	}
+	return standing;
+}
+
+/* The caller releases the entry. */
+static Entry *
+lock_entry(int id, TimestampTz refreshed_at)
+{
+	Key key = make_key(id);
+	bool found;
+	Entry *entry = dshash_find_or_insert(attached_table(), &key, &found);
+
+	if (!found || entry->standing.refreshed_at != refreshed_at)
+		entry->standing = just_refreshed(refreshed_at);
+	return entry;
+}
+
+void
+mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz current_at)
+{
+	Entry *entry = lock_entry(version_id, refreshed_at);
+
+	if (current_at > entry->standing.current_at)
+		entry->standing = (Standing){refreshed_at, current_at};
+	dshash_release_lock(table, entry);
+}
+
+void
+mm_timetable_note_changes(int version_id, TimestampTz refreshed_at)
+{
+	Entry *entry = lock_entry(version_id, refreshed_at);
+
+	entry->standing.has_changes = true;
+	dshash_release_lock(table, entry);
+}
+
+void
+mm_timetable_postpone(int version_id, TimestampTz refreshed_at, TimestampTz retry_at,
+					  int failures)
+{
+	Entry *entry = lock_entry(version_id, refreshed_at);
+
+	entry->standing.retry_at = retry_at;
+	entry->standing.attempts++;
+	entry->standing.failures = failures;
+	dshash_release_lock(table, entry);
+}
+
+TimestampTz
+mm_timetable_chore_time(int chore)
+{
+	return mm_timetable_standing(CHORE_ID(chore), 0).current_at;
+}
+
+bool
+mm_timetable_claim_chore(int chore, TimestampTz last)
+{
+	Entry *entry = lock_entry(CHORE_ID(chore), 0);
+	bool claimed = entry->standing.current_at == last;
+
+	if (claimed)
+		entry->standing.current_at = GetCurrentTimestamp();
+	dshash_release_lock(table, entry);
+	return claimed;
+}
+
+/* Deletes a database's entries, except an installation's chores and these versions. */
+static void
+forget(Oid database, Oid installation, const Bitmapset *ids)
+{
+	dshash_seq_status scan;
+	Entry *entry;
+
+	dshash_seq_init(&scan, attached_table(), true);
+	while ((entry = dshash_seq_next(&scan)) != NULL)
+	{
+		const Key *key = &entry->key;
+		bool needed = key->installation == installation &&
+					  (key->id < 0 || bms_is_member(key->id, ids));
+
+		if (key->database == database && !needed)
+			dshash_delete_current(&scan);
+	}
+	dshash_seq_term(&scan);
+}
+
+void
+mm_timetable_keep_versions(const Bitmapset *ids)
+{
+	forget(MyDatabaseId, make_key(0).installation, ids);
+}
+
+void
+mm_timetable_forget_database(Oid database)
+{
+	forget(database, InvalidOid, NULL);
+}

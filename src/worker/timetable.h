@@ -1,0 +1,55 @@
+/*
+ * timetable.h
+ *		What the workers know about each version beyond its row of progress.
+ *
+ * It lives in shared memory, so that an idle model stays current without
+ * writing WAL.  Losing it costs one probe.  Everything here is about the
+ * current database, and needs a transaction.
+ */
+#ifndef MM_TIMETABLE_H
+#define MM_TIMETABLE_H
+
+#include "datatype/timestamp.h"
+#include "nodes/bitmapset.h"
+#include "storage/lwlock.h"
+
+typedef struct Standing
+{
+	/* The data timestamp in the catalog.  The next refresh voids the rest. */
+	TimestampTz refreshed_at;
+
+	TimestampTz current_at; /* the last instant at which it equalled its query */
+	bool has_changes;		/* a probe has found some, so another would be wasted */
+
+	/* After an attempt that came to nothing */
+	TimestampTz retry_at;
+	int attempts;
+	int failures; /* as the catalog then had it; resume() voids the delay */
+} Standing;
+
+extern Size mm_timetable_size(void);
+extern void mm_timetable_create(LWLock *lock);
+
+extern Standing mm_timetable_standing(int version_id, TimestampTz refreshed_at);
+
+/* Each records news of a version whose standing was read at "refreshed_at". */
+extern void mm_timetable_confirm(int version_id, TimestampTz refreshed_at,
+								 TimestampTz current_at);
+extern void mm_timetable_note_changes(int version_id, TimestampTz refreshed_at);
+extern void mm_timetable_postpone(int version_id, TimestampTz refreshed_at,
+								  TimestampTz retry_at, int failures);
+
+/*
+ * When a periodic chore was last begun, by any worker; zero if never.  Claiming
+ * it fails if another has begun it since "last".
+ */
+extern TimestampTz mm_timetable_chore_time(int chore);
+extern bool mm_timetable_claim_chore(int chore, TimestampTz last);
+
+/* Forgets all versions but these. */
+extern void mm_timetable_keep_versions(const Bitmapset *ids);
+
+/* For the launcher; needs no transaction. */
+extern void mm_timetable_forget_database(Oid database);
+
+#endif
