@@ -32,7 +32,7 @@ export PG_CONFIG PYTHON
 
 # These install the packages that they need, so they must start without PGXS.
 # test/README.md describes them; ARGS goes to the program behind each.
-TASKS = demo test lint fuzz
+TASKS = demo test lint fuzz bench sanitize dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -51,7 +51,7 @@ demo:
 	@$(PYTHON) test/scratch --preload test/demo/run
 
 test:
-	@test/require test
+	@test/require test deb
 	$(PYTHON) -m pytest test --numprocesses=auto --dist=loadfile $(ARGS)
 
 lint:
@@ -61,3 +61,17 @@ lint:
 fuzz:
 	@test/require
 	$(PYTHON) test/fuzz $(ARGS)
+
+bench:
+	@test/require
+	@PYTHONPATH=test $(PYTHON) -m bench $(ARGS)
+
+sanitize:
+	SANITIZE=1 $(MAKE) test
+
+dist:
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ --output=$(EXTENSION)-$(EXTVERSION).zip HEAD
+
+deb:
+	@test/require deb
+	+test/make-deb $(EXTVERSION)

@@ -3,7 +3,7 @@
 See test/README.md for a tour.
 """
 from .cluster import Cluster
-from .database import Database, bag_difference, wait_until
+from .database import Database, wait_until
 from .installation import ROOT, Installation, project_files
 
-__all__ = ["ROOT", "Cluster", "Database", "Installation", "bag_difference", "project_files", "wait_until"]
+__all__ = ["ROOT", "Cluster", "Database", "Installation", "project_files", "wait_until"]

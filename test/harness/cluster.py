@@ -83,7 +83,8 @@ class Cluster:
             # A session of its own keeps Ctrl-C in psql from reaching the server.
             self.postmaster = subprocess.Popen(
                 [self.installation.program("postgres"), "-D", self.data], cwd=self.directory,
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **_server_user())
+                env=self.installation.server_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                start_new_session=True, **_server_user())
         self.wait_until_ready()
         return self
 

@@ -18,14 +18,6 @@ def wait_until(condition, what="the condition", timeout=60):
     return value
 
 
-def bag_difference(actual, expected, limit=10):
-    """Describes how two Counters of rows differ; empty if they do not."""
-    lines = [f"{label} {count} x {row}"
-             for label, rows in (("unexpected", actual - expected), ("missing", expected - actual))
-             for row, count in sorted(rows.items())[:limit]]
-    return "\n".join(lines)
-
-
 class Database:
     """Statements take psycopg's %s parameters; without parameters, several may be sent at once."""
 
@@ -120,7 +112,14 @@ class Database:
 
     def difference(self, relation, query):
         """Describes how a relation's rows differ from a query's; empty if they do not."""
-        return bag_difference(self.bag(f"TABLE {relation}"), self.bag(query))
+        surplus = self.rows(f"""
+            SELECT sum(weight), image FROM (
+                SELECT 1 AS weight, ROW(stored.*)::text COLLATE "C" AS image FROM {relation} AS stored
+                UNION ALL
+                SELECT -1, ROW(answer.*)::text COLLATE "C" FROM (\n{query}\n) AS answer
+            ) AS both_sides
+            GROUP BY image HAVING sum(weight) <> 0 ORDER BY image LIMIT 20""")
+        return "\n".join(f"{'unexpected' if count > 0 else 'missing'} {abs(count)} x {row}" for count, row in surplus)
 
     def assert_equal(self, relation, query):
         difference = self.difference(relation, query)

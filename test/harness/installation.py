@@ -19,6 +19,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 EXTENSION = "managed_models"
 SOURCE_SUFFIXES = {".c", ".h", ".sql"}
+SANITIZE = bool(os.environ.get("SANITIZE"))
+SANITIZER_FLAGS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 
 def temporary_directory():
@@ -94,7 +96,7 @@ class Installation:
     def build(self, source, *arguments):
         """Runs make in source/.build, where each server and set of flags keeps its own objects."""
         variables = [word for word in os.environ.get("MAKEFLAGS", "").split() if "=" in word and word[0] != "-"]
-        flags = [self.pg_config, os.environ.get("PG_CFLAGS", "")]
+        flags = [self.pg_config, os.environ.get("PG_CFLAGS", "")] + [SANITIZER_FLAGS] * SANITIZE
         flags += sorted(word for word in (*variables, *arguments) if word.startswith(("CC=", "CFLAGS=", "COPT=")))
         directory = source / ".build" / f"{self.major}-{hashlib.sha256(repr(flags).encode()).hexdigest()[:8]}"
         directory.mkdir(parents=True, exist_ok=True)
@@ -109,6 +111,8 @@ class Installation:
         env = dict(env or os.environ)
         # The pipes of a parent make's job server do not reach us.
         env["MAKEFLAGS"] = " ".join(word for word in env.get("MAKEFLAGS", "").split(" ") if "jobserver" not in word)
+        if SANITIZE:
+            env["PG_CFLAGS"] = f"{env.get('PG_CFLAGS', '')} {SANITIZER_FLAGS}"
         command = ["make", "-s", "--no-print-directory", f"PG_CONFIG={self.pg_config}"]
         command += self._foreign_toolchain(env)
         subprocess.run([*command, *arguments], cwd=directory, env=env, stdout=2, check=True, umask=0o022)
@@ -158,6 +162,16 @@ class Installation:
             if (directory / name).exists():
                 return str(directory / name)
         raise FileNotFoundError(f"PostgreSQL {self.major} has no program {name}")
+
+    def server_environment(self):
+        """The server is not built with the sanitizer, whose library must nevertheless be loaded first."""
+        if not SANITIZE:
+            return dict(os.environ)
+        library = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+        # The server frees nothing at exit, and measures its stack by the addresses of local variables.
+        options = "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"
+        return {**os.environ, "LD_PRELOAD": library, "ASAN_OPTIONS": options,
+                "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1"}
 
     def has_extension(self, name):
         return (self.staged("sharedir") / "extension" / f"{name}.control").exists()

@@ -1,0 +1,215 @@
+"""What one refresh costs."""
+import re
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from . import chart
+from .measuring import check, milliseconds, print_table, sampling, time_refresh, time_statement
+from .orders import AGGREGATE, ORDERS, SHAPES, Orders
+
+# Rows updated, and how many times faster than REFRESH MATERIALIZED VIEW that must be.
+SPEEDUPS = {100: 150, 1000: 50, 10_000: 6, 100_000: 1, ORDERS: None}
+PG_IVM_MAX_ROWS = 10_000  # its time grows with the square
+
+
+class Race:
+    """The ways to keep one query's result, side by side over the same changes."""
+
+    def __init__(self, bench, cluster, shape):
+        self.bench, self.shape = bench, shape
+        self.orders = Orders(cluster, bench.scaled(ORDERS))
+        self.db = db = self.orders.db
+        self.peers = bench.options.peers
+        for mode in ("AUTO", "INCREMENTAL", "FULL") if self.peers else ("AUTO",):
+            db.deploy(f"in_{mode.lower()}", shape.query, refresh_mode=mode)
+        db.execute(f"""CREATE MATERIALIZED VIEW plain AS {shape.query};
+                       CREATE TABLE delta (id int, customer_id int, old_amount numeric, new_amount numeric)""")
+        if self.peers:
+            db.execute("""CREATE MATERIALIZED VIEW concurrent AS TABLE plain; CREATE UNIQUE INDEX ON concurrent (id);
+                          CREATE TABLE by_hand AS TABLE plain; CREATE UNIQUE INDEX ON by_hand (id)""")
+        self.lap(1)  # warms the caches
+
+    def lap(self, rows, first=False):
+        """Updates that many orders, and times each way.  The slow ways run only in the first lap of a size."""
+        db, times = self.db, {}
+        if first and self.peers and rows < self.orders.count:
+            # The laps that they sat out must not count against them.
+            db.execute("REFRESH MATERIALIZED VIEW concurrent")
+            db.refresh("in_full")
+        if first:
+            self.orders.vacuum()
+        db.execute(f"""TRUNCATE delta;
+                       WITH changed AS ({self.orders.update(rows)} RETURNING id, customer_id, amount - 1, amount)
+                       INSERT INTO delta TABLE changed;
+                       ANALYZE delta""")
+        times["AUTO"], action = time_refresh(db, "in_auto")
+        timed = ["in_auto"]
+        if self.peers:
+            times["INCREMENTAL"], _ = time_refresh(db, "in_incremental")
+            times["by hand"] = time_statement(db, self.shape.by_hand)
+            timed += ["in_incremental", "by_hand"]
+        if self.peers and first:
+            times["FULL"], _ = time_refresh(db, "in_full")
+            times["CONCURRENTLY"] = time_statement(db, "REFRESH MATERIALIZED VIEW CONCURRENTLY concurrent")
+            timed.append("in_full")
+        times["REFRESH"] = time_statement(db, "REFRESH MATERIALIZED VIEW plain")
+        check(db, "TABLE plain", *timed)
+        return times, action
+
+    def run(self, rows):
+        """The median time of each way, and what AUTO chose."""
+        samples, actions = defaultdict(list), set()
+        for lap in range(self.bench.options.repeat if rows < self.orders.count else 1):
+            times, action = self.lap(rows, first=lap == 0)
+            actions.add(action)
+            for way, elapsed in times.items():
+                samples[way].append(elapsed)
+        return {way: median(values) for way, values in samples.items()}, ", ".join(sorted(actions))
+
+
+def pg_ivm_times(bench, cluster, shape):
+    """What it adds to the UPDATE, in which it does its work."""
+    orders = Orders.under_pg_ivm(cluster, bench.scaled(ORDERS))
+    sizes = [size for size in SPEEDUPS if size <= PG_IVM_MAX_ROWS]
+
+    def update(size):
+        return time_statement(orders.db, orders.update(bench.scaled(size)))
+
+    alone = {size: bench.median(lambda: update(size)) for size in sizes}
+    orders.create_immv(shape)
+    added = {size: max(bench.median(lambda: update(size)) - alone[size], 0.01) for size in sizes}
+    check(orders.db, shape.query, "immv_rows")
+    return added
+
+
+def ratios(bench, name, size, times):
+    """One row of the table of ratios."""
+    def against(way):
+        return times[way] / times["AUTO"] if way in times else None
+
+    faster, concurrently, choice = against("REFRESH"), against("CONCURRENTLY"), None
+    if SPEEDUPS[size]:
+        faster = bench.goal(f"{name}, times faster than REFRESH", faster, ">=", SPEEDUPS[size])
+    elif concurrently:
+        concurrently = bench.goal(f"{name}, times faster than CONCURRENTLY", concurrently, ">=", 1)
+    if "FULL" in times:
+        best = min(times["INCREMENTAL"], times["FULL"])
+        choice = bench.goal(f"{name}, AUTO over the better method", times["AUTO"] / best, "<=", 1.5)
+    return [faster, concurrently, against("pg_ivm"), against("by hand"), choice]
+
+
+def refresh(bench):
+    """a refresh after updates of 100 to all of 1,000,000 orders, beside its rivals"""
+    ways = ["AUTO", "INCREMENTAL", "FULL", "by hand", "pg_ivm", "REFRESH", "CONCURRENTLY"]
+    panels = {}
+    for shape in SHAPES:
+        with bench.cluster() as cluster:
+            race = Race(bench, cluster, shape)
+            results = {size: race.run(bench.scaled(size)) for size in SPEEDUPS}
+            for size, elapsed in pg_ivm_times(bench, cluster, shape).items() if bench.has_pg_ivm else ():
+                results[size][0]["pg_ivm"] = elapsed
+        print_table([f"{shape.name}: rows updated", "AUTO chose", *(f"{way}, ms" for way in ways)],
+                    [[bench.scaled(size), action, *map(times.get, ways)] for size, (times, action) in results.items()])
+        print_table(["AUTO, times faster than", "REFRESH", "CONCURRENTLY", "pg_ivm", "by hand", "AUTO / better method"],
+                    [[bench.scaled(size), *ratios(bench, f"{shape.name}, {bench.scaled(size):,} rows", size, times)]
+                     for size, (times, _) in results.items()])
+        panels[shape.name] = {bench.scaled(size): times for size, (times, _) in results.items()}
+    bench.options.chart.write_text(chart.draw(panels))
+
+
+def _first_builds(bench, db, shape):
+    """The time of a first build over that of CREATE TABLE AS with an index; leaves one of each."""
+    builds, copies = [], []
+    for attempt in range(bench.options.repeat):
+        db.execute("DROP TABLE IF EXISTS copied")
+        copies.append(time_statement(db, f"CREATE TABLE copied AS {shape.query}; CREATE UNIQUE INDEX ON copied (id)"))
+        # A new name, so that no earlier version can be reused.
+        model = db.define(f"built_{SHAPES.index(shape)}_{attempt}", shape.query, refresh_mode="AUTO")
+        builds.append(milliseconds(db.apply))
+    check(db, "TABLE copied", model)
+    return median(builds) / median(copies), model
+
+
+def _longest_write_during_build(orders):
+    writer = orders.db.connect()
+    orders.db.define("raced", AGGREGATE.query)
+    with sampling(lambda: milliseconds(writer.execute, orders.update(1)), pause=0.002) as waits:
+        orders.db.apply()
+    orders.db.refresh("raced")
+    check(orders.db, AGGREGATE.query, "raced")
+    return max(waits)
+
+
+def basics(bench):
+    """a first build, a refresh with nothing to do, and reading through the view"""
+    with bench.cluster() as cluster:
+        orders = Orders(cluster, bench.scaled(ORDERS))
+        db = orders.db
+        goals = [("longest write during a first build, ms", _longest_write_during_build(orders), "<", 500)]
+        for shape in SHAPES:
+            build, model = _first_builds(bench, db, shape)
+            orders.vacuum()
+            idle = median(time_refresh(db, model)[0] for _ in range(200))
+            read = median(time_statement(db, f"SELECT sum(amount) FROM {model}") /
+                          time_statement(db, "SELECT sum(amount) FROM copied") for _ in range(15))
+            goals += [(f"{shape.name}: first build / CREATE TABLE AS and an index", build, "<=", 1.5),
+                      (f"{shape.name}: refresh with nothing pending, ms", idle, "<", 1),
+                      (f"{shape.name}: scan of the view / of a plain table", read, "<=", 1.1)]
+    bench.print_goals(*goals)
+
+
+def _small_refresh(bench, orders, model):
+    def once():
+        orders.db.execute(orders.update(bench.scaled(1000)))
+        elapsed, _ = time_refresh(orders.db, model)
+        check(orders.db, AGGREGATE.query, model)
+        return elapsed
+
+    orders.vacuum()
+    orders.db.execute(orders.update(bench.scaled(1000)))
+    orders.db.refresh(model)  # warms the caches
+    return bench.median(once)
+
+
+def growth(bench):
+    """1,000 changes at ten times the rows, and behind another model's backlog"""
+    with bench.cluster() as cluster:
+        small, large = (Orders(cluster, bench.scaled(count)) for count in (ORDERS, 10 * ORDERS))
+        for orders in (small, large):
+            orders.db.deploy("totals", AGGREGATE.query, refresh_mode="AUTO")
+        at_ten, at_one = (_small_refresh(bench, orders, "totals") for orders in (large, small))
+        small.db.deploy("sleeper", f"{AGGREGATE.query} HAVING count(*) > 1")
+        small.db.execute("SELECT managed.suspend('sleeper')")
+        small.db.execute(small.update(small.count))
+        small.db.refresh("totals")
+        behind = _small_refresh(bench, small, "totals")
+    print_table(["Orders", "Backlog", "Refresh, ms"],
+                [[small.count, 0, at_one], [large.count, 0, at_ten], [small.count, small.count, behind]])
+    bench.print_goals(("refresh at ten times the rows, relative", at_ten / at_one, "<=", 1.5),
+                      ("refresh behind a suspended model's backlog, relative", behind / at_one, "<=", 1.5))
+
+
+def _peak_megabytes(db, sql):
+    """Of a new backend's private memory."""
+    with db.connect() as session:
+        status = Path(f"/proc/{session.value('SELECT pg_backend_pid()')}/status")
+        with sampling(lambda: int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]), pause=0.02) as kilobytes:
+            session.execute(sql)
+    return max(kilobytes) / 1024
+
+
+def memory(bench):
+    """a load of 10,000,000 rows in one statement, and its refresh"""
+    with bench.cluster(max_parallel_workers_per_gather=0) as cluster:  # one process to watch
+        orders = Orders(cluster, bench.scaled(ORDERS))
+        db, modes = orders.db, ("AUTO", "INCREMENTAL")
+        db.execute("DROP INDEX orders_customer_id_idx")  # takes time, and no memory
+        models = [db.deploy(f"in_{mode}", AGGREGATE.query, refresh_mode=mode) for mode in modes]
+        load = f"INSERT INTO orders {orders.rows(orders.count + 1, 10 * orders.count)}"
+        goals = [("peak memory of the load, MB", _peak_megabytes(db, load), "<", 500)]
+        goals += [(f"peak memory of the refresh in {mode} mode, MB",
+                   _peak_megabytes(db, f"SELECT managed.refresh('{model}')"), "<", 500)
+                  for mode, model in zip(modes, models)]
+        check(db, AGGREGATE.query, *models)
+    bench.print_goals(*goals)
