@@ -160,8 +160,9 @@ class Expressions:
         template, kind, result = self.choices.pick(options, weights)
         # A subquery written twice would be two different expressions to DISTINCT.
         sql = template.format(self.expression(kind, scope, depth if template.count("{0}") == 1 else 0, 1).sql)
-        if self.choices.chance(0.15):
-            sql += f" FILTER (WHERE {self.condition(scope, depth, 1)})"
+        testable = [term for term in scope if term.is_column or not plain]  # FILTER may not hold an aggregate
+        if self.choices.chance(0.15) and testable:
+            sql += f" FILTER (WHERE {self.condition(testable, depth, 1)})"
         return Term(sql, result)
 
     @part

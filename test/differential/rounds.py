@@ -23,6 +23,7 @@ class Trial:
     used: set
     skips: bool = False  # is refreshed only after every other step
     rebuilds: bool = False  # is refreshed in full before the last step
+    min_rows: int = 0  # to be worth trying: most queries that start empty stay so
     failure: tuple = None
 
     def regenerated(self, recording):
@@ -55,6 +56,7 @@ class Round:
             trial, _ = self._generate(self.random.randint(min(depth, 1), depth), features)
             trial.skips = self.random.random() < 0.2
             trial.rebuilds = self.random.random() < 0.1
+            trial.min_rows = int(self.random.random() < 0.7)
             trial.case.steps = self._steps_of(trial)
             self.trials.append(trial)
 
@@ -107,15 +109,16 @@ class Round:
             _deploy_some(session, [parent])
             if parent.failure:
                 return self.trials[:number]
-        others = [trial for trial in self.trials[count:] if is_practical(session, trial.case.query)]
+        others = [trial for trial in self.trials[count:] if is_practical(session, trial)]
         _deploy_some(session, others)
         return self.trials[:count] + others
 
 
-def is_practical(session, query):
-    """Whether PostgreSQL itself can answer it, in few enough rows."""
+def is_practical(session, trial):
+    """Whether PostgreSQL itself can answer it, in a useful number of rows."""
+    query = trial.case.query
     count = session.attempt(session.db.value, f"SELECT count(*) FROM (SELECT FROM ({query}) q LIMIT {MAX_ROWS}) q")
-    return isinstance(count, int) and count < MAX_ROWS
+    return isinstance(count, int) and trial.min_rows <= count < MAX_ROWS
 
 
 def _deploy_some(session, trials):
