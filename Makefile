@@ -11,6 +11,7 @@ SHLIB_LINK = -lcurl -lcrypto
 SCRIPT_PARTS = \
 	schemas \
 	versions \
+	capture \
 	environments \
 	status \
 	health

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "capture/capture.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -17,6 +18,7 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	mm_capture_init();
 	mm_worker_init();
 	MarkGUCPrefixReserved("managed_models");
 }

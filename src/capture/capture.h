@@ -32,7 +32,8 @@ extern bool mm_capture_inspect(Subscription *subscription);
  * Installs, repairs or widens capture until mm_capture_inspect is true for each
  * Subscription, with every writer that it would miss waited out.  Then makes
  * them the version's only subscriptions, and keeps their logs from being trimmed
- * until commit.  Call it before taking the snapshot; rights have been checked.
+ * until commit.  Call it before taking the snapshot of any refresh that does not
+ * start from a frontier; rights have been checked.
  */
 extern void mm_capture_subscribe(int version_id, List *subscriptions);
 
@@ -75,10 +76,18 @@ extern bool mm_log_read(const Subscription *subscription, const char *frontier,
 extern void mm_capture_trim(void);
 extern List *mm_capture_collect(bool dry_run);
 
+/* Trims only the logs that the version reads, at the cost of what it deletes. */
+extern void mm_capture_trim_version(int version_id);
+
 /* Differs after a restore, a copy of the database or an upgrade. */
 extern char *mm_database_identity(void);
 
 /* False while a restore is still bringing objects back. */
 extern bool mm_database_is_whole(void);
+
+/* Every deployment calls this, which is how its work is told from a restore's. */
+extern void mm_database_mark_whole(void);
+
+extern void mm_capture_init(void);
 
 #endif

@@ -20,4 +20,15 @@
 #define DSHASH_PLAIN_KEYS dshash_memcmp, dshash_memhash
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define mm_column_is_virtual(column)                                                     \
+	((column)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define mm_index_beginscan(table, index, snapshot, keys)                                 \
+	index_beginscan(table, index, snapshot, NULL, keys, 0)
+#else
+#define mm_column_is_virtual(column) false
+#define mm_index_beginscan(table, index, snapshot, keys)                                 \
+	index_beginscan(table, index, snapshot, keys, 0)
+#endif
+
 #endif
