@@ -3,8 +3,8 @@
  *		Trimming change logs, and removing capture that nothing needs.
  *
  * A version that is joining a log shares the lock of the log's table from before
- * its snapshot until its frontier is committed.  So whoever gets that lock alone,
- * if only for a moment, knows of every frontier that is older than that moment.
+ * its snapshot until its frontier is committed.  So once we have had that lock to
+ * ourselves, every frontier older than our own snapshot is in the catalog.
  */
 #include "postgres.h"
 
@@ -124,9 +124,9 @@ trim_log(const Log *log, bool weigh)
 	if (!has_batches_up_to(log, applied) ||
 		!mm_session_lock(LOCK_LOG, log->relid, ExclusiveLock, false))
 		return;
-	subscribers = mm_catalog_subscribers(log->id);
 	mm_session_unlock(LOCK_LOG, log->relid, ExclusiveLock);
 
+	subscribers = mm_catalog_subscribers(log->id);
 	foreach_item(Subscriber, subscriber, subscribers)
 	{
 		if (!holds_too_much(log, subscriber, weigh) ||
@@ -222,8 +222,7 @@ collect_table(Oid relid)
 List *
 mm_capture_collect(bool dry_run)
 {
-	List *logs = list_concat(mm_catalog_logs(0),
-							 mm_catalog_triggers_without_log(mm_trigger_function()));
+	List *logs = mm_catalog_captured_tables(mm_trigger_function());
 	List *names = NIL;
 
 	if (!dry_run)

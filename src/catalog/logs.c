@@ -136,14 +136,16 @@ mm_catalog_logs(int version_id)
 
 /* A restore brings back triggers, but no logs. */
 List *
-mm_catalog_triggers_without_log(Oid function)
+mm_catalog_captured_tables(Oid function)
 {
-	return logs_from_rows(mm_catalog_run(
+	List *leftovers = logs_from_rows(mm_catalog_run(
 		"SELECT DISTINCT 0 AS id, tgrelid AS relid, '{}'::smallint[] AS columns, "
 		"       NULL AS frontier "
 		"FROM pg_trigger "
 		"WHERE tgfoid = $1 AND tgrelid NOT IN (SELECT relid FROM managed_internal.logs)",
 		mm_arg_oid(function)));
+
+	return list_concat(mm_catalog_logs(0), leftovers);
 }
 
 void

@@ -30,9 +30,11 @@ extern Oid mm_catalog_relation(const char *name);
 /* The latest committed, whatever the isolation level; NULL if there is none. */
 extern Log *mm_catalog_table_log(Oid relid);
 
-/* Lists of Logs: those of a version, or all if its id is zero. */
+/* The Logs of a version, or all of them if its id is zero. */
 extern List *mm_catalog_logs(int version_id);
-extern List *mm_catalog_triggers_without_log(Oid function);
+
+/* All Logs, and one for each other table with a trigger on that function. */
+extern List *mm_catalog_captured_tables(Oid function);
 
 extern void mm_catalog_store_log(const Log *log);
 extern void mm_catalog_delete_log(int64 log);

@@ -48,6 +48,14 @@ CREATE FUNCTION managed_internal.capture() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_capture_trigger';
 COMMENT ON FUNCTION managed_internal.capture() IS 'Appends a change to the log of its table.';
 
+CREATE FUNCTION managed_internal.before_drop_extension() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_before_drop_extension';
+COMMENT ON FUNCTION managed_internal.before_drop_extension() IS 'Locks the captured tables in an order that spares their writers.';
+REVOKE ALL ON FUNCTION managed_internal.before_drop_extension() FROM PUBLIC;
+
+CREATE EVENT TRIGGER managed_models_uninstall ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
+EXECUTE FUNCTION managed_internal.before_drop_extension();
+
 -- A restore populates materialized views after everything else.
 CREATE MATERIALIZED VIEW managed_internal.restore_sentinel AS SELECT true AS whole WITH NO DATA;
 COMMENT ON MATERIALIZED VIEW managed_internal.restore_sentinel IS 'Populated by the first deployment, and by the end of a restore.';
