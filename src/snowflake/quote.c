@@ -9,110 +9,20 @@
 #include "lib/stringinfo.h"
 #include "utils/formatting.h"
 
+#include "common/lists.h"
 #include "snowflake/quote.h"
 
 /* Words that Snowflake refuses as a name, everywhere or in some clause. */
-static const char *const reserved_words[] = {"account",
-											 "all",
-											 "alter",
-											 "and",
-											 "any",
-											 "as",
-											 "asof",
-											 "between",
-											 "by",
-											 "case",
-											 "cast",
-											 "check",
-											 "column",
-											 "connect",
-											 "connection",
-											 "constraint",
-											 "create",
-											 "cross",
-											 "current",
-											 "current_date",
-											 "current_time",
-											 "current_timestamp",
-											 "current_user",
-											 "database",
-											 "default",
-											 "delete",
-											 "distinct",
-											 "drop",
-											 "else",
-											 "except",
-											 "exists",
-											 "false",
-											 "following",
-											 "for",
-											 "from",
-											 "full",
-											 "grant",
-											 "group",
-											 "gscluster",
-											 "having",
-											 "ilike",
-											 "in",
-											 "increment",
-											 "inner",
-											 "insert",
-											 "intersect",
-											 "into",
-											 "is",
-											 "issue",
-											 "join",
-											 "lateral",
-											 "left",
-											 "like",
-											 "limit",
-											 "localtime",
-											 "localtimestamp",
-											 "match_condition",
-											 "minus",
-											 "natural",
-											 "not",
-											 "null",
-											 "of",
-											 "offset",
-											 "on",
-											 "or",
-											 "order",
-											 "organization",
-											 "pivot",
-											 "qualify",
-											 "regexp",
-											 "revoke",
-											 "right",
-											 "rlike",
-											 "row",
-											 "rows",
-											 "sample",
-											 "schema",
-											 "select",
-											 "set",
-											 "some",
-											 "start",
-											 "table",
-											 "tablesample",
-											 "then",
-											 "to",
-											 "top",
-											 "trigger",
-											 "true",
-											 "try_cast",
-											 "union",
-											 "unique",
-											 "unpivot",
-											 "update",
-											 "using",
-											 "values",
-											 "view",
-											 "when",
-											 "whenever",
-											 "where",
-											 "window",
-											 "with"};
+static const char reserved_words[] =
+	" account all alter and any as asof between by case cast check column connect "
+	"connection constraint create cross current current_date current_time "
+	"current_timestamp current_user database default delete distinct drop else except "
+	"exists false following for from full grant group gscluster having ilike in "
+	"increment inner insert intersect into is issue join lateral left like limit "
+	"localtime localtimestamp match_condition minus natural not null of offset on or "
+	"order organization pivot qualify regexp revoke right rlike row rows sample schema "
+	"select set some start table tablesample then to top trigger true try_cast union "
+	"unique unpivot update using values view when whenever where window with ";
 
 static bool
 could_be_bare(const char *name)
@@ -165,11 +75,21 @@ mm_snowflake_quote_name(const RemoteName *name)
 char *
 mm_snowflake_readable(const char *name)
 {
-	bool bare = could_be_bare(name);
+	if (could_be_bare(name) && strstr(reserved_words, psprintf(" %s ", name)) == NULL)
+		return pstrdup(name);
+	return mm_snowflake_quote(mm_snowflake_fold(name));
+}
 
-	for (int i = 0; bare && i < lengthof(reserved_words); i++)
-		bare = strcmp(name, reserved_words[i]) != 0;
-	return bare ? pstrdup(name) : mm_snowflake_quote(mm_snowflake_fold(name));
+char *
+mm_snowflake_readable_name(const char *catalog, const char *schema, const char *table)
+{
+	char *name = mm_snowflake_readable(table);
+
+	if (schema != NULL)
+		name = psprintf("%s.%s", mm_snowflake_readable(schema), name);
+	if (catalog != NULL)
+		name = psprintf("%s.%s", mm_snowflake_readable(catalog), name);
+	return name;
 }
 
 /* A backslash always escapes there, so doubling the quotes alone would not do. */
@@ -187,5 +107,16 @@ mm_snowflake_literal(const char *value)
 		appendStringInfoChar(&out, *c);
 	}
 	appendStringInfoChar(&out, '\'');
+	return out.data;
+}
+
+char *
+mm_snowflake_join(const List *texts, const char *separator)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	foreach_item(char, text, texts)
+		appendStringInfo(&out, "%s%s", item_index(text) > 0 ? separator : "", text);
 	return out.data;
 }

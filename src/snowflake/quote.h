@@ -9,6 +9,8 @@
 #ifndef MM_SNOWFLAKE_QUOTE_H
 #define MM_SNOWFLAKE_QUOTE_H
 
+#include "nodes/pg_list.h"
+
 /* Each part as Snowflake stores it and SHOW prints it; all but "table" may be NULL. */
 typedef struct RemoteName
 {
@@ -27,7 +29,11 @@ extern char *mm_snowflake_quote_schema(const RemoteName *name);
 
 /* PostgreSQL's spelling as a person would write it: quoted only if it must be. */
 extern char *mm_snowflake_readable(const char *name);
+extern char *mm_snowflake_readable_name(const char *catalog, const char *schema,
+										const char *table);
 
 extern char *mm_snowflake_literal(const char *value);
+
+extern char *mm_snowflake_join(const List *texts, const char *separator);
 
 #endif

@@ -10,8 +10,9 @@
 
 typedef struct RemoteQuery
 {
-	char *text;	   /* one SELECT, with no semicolon */
-	List *columns; /* Columns of the result; NIL if the text goes as written */
+	char *text;			/* one SELECT, with no semicolon */
+	List *columns;		/* Columns of the result; NIL if their types are not known */
+	List *column_names; /* char *; NIL if not even these are */
 } RemoteQuery;
 
 /* A model that the query reads, of any kind. */
@@ -37,5 +38,8 @@ extern RemoteQuery *mm_snowflake_query(const Model *model, List *parents);
 
 /* The same for people to read: models keep their own names, so parents need none. */
 extern RemoteQuery *mm_snowflake_readable_query(const Model *model, List *parents);
+
+/* Only the columns, which is all that the readable query of a child needs. */
+extern RemoteQuery *mm_snowflake_query_columns(const Model *model, List *parents);
 
 #endif

@@ -1,0 +1,28 @@
+/*
+ * clauses.h
+ *		A model's properties as the clauses of Snowflake's CREATE statements.
+ */
+#ifndef MM_SNOWFLAKE_CLAUSES_H
+#define MM_SNOWFLAKE_CLAUSES_H
+
+#include "snowflake/ddl.h"
+
+#define CLUSTER_BY_KEY "CLUSTER BY"
+
+typedef struct Clause
+{
+	const char *key;  /* TARGET_LAG */
+	const char *text; /* TARGET_LAG = '2 minutes' */
+	bool assigns;	  /* it has the form "key = value" */
+} Clause;
+
+/*
+ * The Clauses that this kind of object takes, in the order of the definition.
+ * A table without a name is for people to read, and keeps their spelling.
+ */
+extern List *mm_snowflake_clauses(const RemoteTable *table);
+
+/* What CREATE says that it makes: "TRANSIENT DYNAMIC ICEBERG TABLE". */
+extern char *mm_snowflake_created_type(const RemoteTable *table);
+
+#endif
