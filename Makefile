@@ -13,6 +13,8 @@ SCRIPT_PARTS = \
 	versions \
 	capture \
 	environments \
+	outbox \
+	targets \
 	status \
 	health
 

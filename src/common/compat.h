@@ -31,4 +31,11 @@
 	index_beginscan(table, index, snapshot, keys, 0)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define mm_server_aclcheck(server, role, mode)                                           \
+	object_aclcheck(ForeignServerRelationId, server, role, mode)
+#else
+#define mm_server_aclcheck pg_foreign_server_aclcheck
+#endif
+
 #endif

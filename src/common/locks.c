@@ -63,3 +63,11 @@ mm_session_unlock(LockKind kind, int64 id, LOCKMODE mode)
 
 	(void) LockRelease(&tag, mode, true);
 }
+
+bool
+mm_session_lock_is_wanted(LockKind kind, int64 id, LOCKMODE mode)
+{
+	LOCKTAG tag = lock_tag(kind, id);
+
+	return LockHasWaiters(&tag, mode, true);
+}

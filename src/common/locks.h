@@ -24,4 +24,7 @@ extern bool mm_try_lock(LockKind kind, int64 id, LOCKMODE mode);
 extern bool mm_session_lock(LockKind kind, int64 id, LOCKMODE mode, bool wait);
 extern void mm_session_unlock(LockKind kind, int64 id, LOCKMODE mode);
 
+/* Whether another process is waiting for a lock that this one holds. */
+extern bool mm_session_lock_is_wanted(LockKind kind, int64 id, LOCKMODE mode);
+
 #endif

@@ -90,6 +90,7 @@ typedef struct Plan
 	bool is_new; /* the environment does not exist yet */
 	List *steps; /* every model, changed or not, upstream first; removed ones last */
 	char *id;
+	void *target_state; /* for check() to leave something to deploy() */
 
 	/* Set before deploy() */
 	int64 deployment; /* zero for OPERATION_EXPIRE */

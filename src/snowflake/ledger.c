@@ -1,0 +1,255 @@
+/*
+ * ledger.c
+ *		What a target has, found by replaying the outbox.
+ *
+ * The catalog of environments commits with a deployment, and the statements
+ * fail or succeed later.  So plans and deployments go by this ledger instead,
+ * in which a failed or cancelled statement has left no trace.  They count on
+ * pending ones, and each new statement records which, so that it is cancelled
+ * rather than sent on a false premise.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "capture/capture.h"
+#include "common/lists.h"
+#include "snowflake/ddl.h"
+#include "snowflake/ledger.h"
+
+static RemoteObject *
+lookup(const List *objects, const char *name)
+{
+	foreach_item(RemoteObject, object, objects)
+	{
+		if (strcmp(object->name, name) == 0)
+			return object;
+	}
+	return NULL;
+}
+
+RemoteObject *
+mm_ledger_find(const Ledger *ledger, const char *name)
+{
+	RemoteObject *object = lookup(ledger->objects, name);
+
+	return object != NULL && object->exists ? object : NULL;
+}
+
+bool
+mm_object_is_view(const RemoteObject *object)
+{
+	return object->creation->environment != NULL;
+}
+
+bool
+mm_object_is_dynamic(const RemoteObject *object)
+{
+	return !mm_object_is_view(object) && !object->creation->preview &&
+		   object->model->kind == KIND_MANAGED;
+}
+
+const char *
+mm_object_type(const RemoteObject *object)
+{
+	return mm_snowflake_object_type(mm_object_is_view(object) ? KIND_VIEW
+															  : object->model->kind,
+									object->creation->preview);
+}
+
+static void
+set_properties(RemoteObject *object, const OutboxEntry *entry)
+{
+	object->model = mm_model_from_jsonb(entry->definition);
+	object->model->target_lag = entry->target_lag;
+	object->snapshot_id = entry->snapshot_id;
+}
+
+static RemoteObject *
+replay_creation(Ledger *ledger, RemoteObject *object, const OutboxEntry *entry)
+{
+	if (object == NULL)
+		object = palloc(sizeof(RemoteObject));
+	else
+		ledger->objects = list_delete_ptr(ledger->objects, object);
+	ledger->objects = lappend(ledger->objects, object);
+	*object = (RemoteObject){entry->object, true, entry, .loaded_at = entry->queued_at};
+	set_properties(object, entry);
+	return object;
+}
+
+static void
+replay(Ledger *ledger, const OutboxEntry *entry)
+{
+	RemoteObject *object = lookup(ledger->objects, entry->object);
+	int pending = entry->pending ? entry->id : 0;
+
+	CHECK_FOR_INTERRUPTS();
+	if (entry->effect == EFFECT_CREATE)
+		object = replay_creation(ledger, object, entry);
+	if (object == NULL)
+		return;
+	switch (entry->effect)
+	{
+		case EFFECT_NONE:
+			break;
+		case EFFECT_CREATE:
+		case EFFECT_DROP:
+			object->exists = entry->effect == EFFECT_CREATE;
+			object->created_or_dropped_by = pending;
+			if (pending && mm_object_is_view(object))
+				ledger->moves = lappend_int(
+					list_difference_int(ledger->moves, entry->needs), pending);
+			break;
+		case EFFECT_ALTER:
+			set_properties(object, entry);
+			object->altered_by = pending;
+			break;
+		case EFFECT_SUSPEND:
+		case EFFECT_RESUME:
+			object->suspended = entry->effect == EFFECT_SUSPEND;
+			break;
+		case EFFECT_LOAD:
+			object->loaded_at = entry->queued_at;
+			break;
+	}
+}
+
+static Ledger *
+load(const Account *account, bool with_pending)
+{
+	Ledger *ledger = palloc0(sizeof(Ledger));
+	List *entries =
+		mm_outbox_effects(account->target, account->destination, with_pending);
+
+	ledger->account = account;
+	ledger->role = GetUserNameFromId(GetUserId(), false);
+	foreach_item(OutboxEntry, entry, entries)
+		replay(ledger, entry);
+	return ledger;
+}
+
+Ledger *
+mm_ledger_expected(const Account *account)
+{
+	return load(account, true);
+}
+
+Ledger *
+mm_ledger_confirmed(const Account *account)
+{
+	return load(account, false);
+}
+
+List *
+mm_ledger_views(const Ledger *ledger, const char *environment)
+{
+	List *views = NIL;
+
+	foreach_item(RemoteObject, object, ledger->objects)
+	{
+		if (object->exists && mm_object_is_view(object) &&
+			strcmp(object->creation->environment, environment) == 0)
+			views = lappend(views, object);
+	}
+	return views;
+}
+
+static bool
+reads_any(const RemoteObject *reader, const List *objects)
+{
+	foreach_item(char, name, reader->creation->reads)
+	{
+		if (lookup(objects, name) != NULL)
+			return true;
+	}
+	return false;
+}
+
+List *
+mm_ledger_readers(const Ledger *ledger, const RemoteObject *object)
+{
+	List *found = list_make1(unconstify(RemoteObject *, object));
+
+	CHECK_FOR_INTERRUPTS();
+	foreach_item(RemoteObject, candidate, ledger->objects)
+	{
+		if (candidate != object && reads_any(candidate, found))
+			found = lappend(found, candidate);
+	}
+	return list_delete_first(found);
+}
+
+RemoteObject *
+mm_ledger_viewer(const Ledger *ledger, const RemoteObject *object)
+{
+	foreach_item(RemoteObject, reader, mm_ledger_readers(ledger, object))
+	{
+		if (reader->exists && mm_object_is_view(reader))
+			return reader;
+	}
+	return NULL;
+}
+
+void
+mm_ledger_start_sequence(Ledger *ledger, const char *role)
+{
+	ledger->role = role;
+	ledger->previous = 0;
+	ledger->schemas = NIL;
+}
+
+static void
+need(OutboxEntry *entry, int id)
+{
+	if (id != 0)
+		entry->needs = list_append_unique_int(entry->needs, id);
+}
+
+static void
+add_needs(const Ledger *ledger, OutboxEntry *entry)
+{
+	const RemoteObject *object = lookup(ledger->objects, entry->object);
+
+	entry->needs = list_copy(entry->needs);
+	need(entry, ledger->previous);
+
+	/* CREATE OR REPLACE does not care what was there. */
+	if (object != NULL && entry->effect != EFFECT_CREATE)
+		need(entry, object->created_or_dropped_by);
+	if (object != NULL && entry->effect == EFFECT_ALTER)
+		need(entry, object->altered_by);
+	foreach_item(char, name, entry->reads)
+	{
+		const RemoteObject *parent = lookup(ledger->objects, name);
+
+		need(entry, parent ? parent->created_or_dropped_by : 0);
+	}
+}
+
+void
+mm_ledger_queue(Ledger *ledger, OutboxEntry entry)
+{
+	OutboxEntry *queued = palloc(sizeof(OutboxEntry));
+	const char *target = ledger->account->target;
+
+	if (ledger->objects == NIL)
+		mm_outbox_set_sender(target, mm_database_identity(), false);
+	*queued = entry;
+	queued->queued_by = ledger->role;
+	add_needs(ledger, queued);
+	mm_outbox_add(target, queued);
+	ledger->previous = queued->id;
+	replay(ledger, queued);
+}
+
+OutboxEntry
+mm_entry_for(const RemoteObject *object, Effect effect, const char *statement)
+{
+	return (OutboxEntry){
+		.model = object->model->name,
+		.statement = statement,
+		.object = object->name,
+		.effect = effect,
+	};
+}

@@ -1,0 +1,77 @@
+/*
+ * ledger.h
+ *		What a target has, and queueing the statements that change it.
+ */
+#ifndef MM_LEDGER_H
+#define MM_LEDGER_H
+
+#include "catalog/outbox.h"
+#include "model/model.h"
+#include "snowflake/client/account.h"
+
+/* A version's table or view, or an environment's view of one. */
+typedef struct RemoteObject
+{
+	const char *name; /* quoted */
+	bool exists;
+	const OutboxEntry *creation;
+	Model *model;	 /* with the properties that were last set */
+	int snapshot_id; /* whence they came */
+	bool suspended;
+	TimestampTz loaded_at;
+
+	/* The entries that will make it so; zero for those that have succeeded. */
+	int created_or_dropped_by;
+	int altered_by;
+} RemoteObject;
+
+typedef struct Ledger
+{
+	const Account *account;
+	List *objects; /* upstream first */
+	List *moves;   /* pending entries, after which every view has moved */
+
+	/* The sequence being queued */
+	const char *role;
+	int previous;
+	List *schemas;
+} Ledger;
+
+/* As it will be once all that is queued has succeeded, or only as far as it has. */
+extern Ledger *mm_ledger_expected(const Account *account);
+extern Ledger *mm_ledger_confirmed(const Account *account);
+
+/* NULL unless it exists. */
+extern RemoteObject *mm_ledger_find(const Ledger *ledger, const char *name);
+
+/* The existing views of an environment. */
+extern List *mm_ledger_views(const Ledger *ledger, const char *environment);
+
+/* The objects that read this one, however indirectly, upstream first; dropped ones too.
+ */
+extern List *mm_ledger_readers(const Ledger *ledger, const RemoteObject *object);
+
+/* An environment's view that shows rows which come from the object, or NULL. */
+extern RemoteObject *mm_ledger_viewer(const Ledger *ledger, const RemoteObject *object);
+
+extern bool mm_object_is_view(const RemoteObject *object); /* an environment's */
+extern bool mm_object_is_dynamic(const RemoteObject *object);
+extern const char *mm_object_type(const RemoteObject *object);
+
+/*
+ * Each statement needs the one before it, until a new sequence is started.  A
+ * ledger starts with one that the current user sends.
+ */
+extern void mm_ledger_start_sequence(Ledger *ledger, const char *role);
+
+/*
+ * Adds an entry to the outbox, and its effect to the ledger.  It also needs
+ * whatever is pending for its object and for those that it reads.
+ */
+extern void mm_ledger_queue(Ledger *ledger, OutboxEntry entry);
+
+/* An entry for an existing object. */
+extern OutboxEntry mm_entry_for(const RemoteObject *object, Effect effect,
+								const char *statement);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * reload.h
+ *		Refreshes of models on Snowflake that Snowflake does not start by itself.
+ */
+#ifndef MM_SNOWFLAKE_RELOAD_H
+#define MM_SNOWFLAKE_RELOAD_H
+
+#include "snowflake/ledger.h"
+
+/* Queues what managed.refresh asks for.  Takes both names as a user passed them. */
+extern void mm_remote_refresh(Ledger *ledger, const char *model, const char *environment);
+
+#endif

@@ -1,0 +1,316 @@
+/*
+ * target.c
+ *		Snowflake as a target: the methods that plans call.
+ *
+ * None of them uses the network.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/syscache.h"
+
+#include "common/lists.h"
+#include "plan/plan.h"
+#include "refresh/refresh.h"
+#include "snowflake/deploy.h"
+#include "snowflake/reload.h"
+#include "snowflake/sender.h"
+#include "snowflake/target.h"
+#include "snowflake/wishes.h"
+#include "worker/worker.h"
+
+static Ledger *
+ledger_of(const char *target)
+{
+	return mm_ledger_expected(mm_account(target, GetUserId()));
+}
+
+static void
+open_target(const char *target)
+{
+	(void) mm_target_server(target, GetUserId());
+}
+
+static bool
+has_table(const ModelSnapshot *snapshot)
+{
+	return snapshot != NULL && snapshot->model->kind != KIND_EXTERNAL;
+}
+
+static ModelSnapshot *
+stored_snapshot(int id)
+{
+	List *found = mm_catalog_snapshots(list_make1_int(id));
+
+	return found ? linitial(found) : NULL;
+}
+
+/* What the environment has of a model for which the catalog says "recorded". */
+static ModelSnapshot *
+actual_snapshot(const Plan *plan, const Ledger *ledger, const List *wishes,
+				ModelSnapshot *recorded)
+{
+	OutboxEntry pointer = mm_remote_pointer(ledger->account, plan->environment, recorded);
+	const RemoteObject *view = mm_ledger_find(ledger, pointer.object);
+	const RemoteObject *table = mm_ledger_find(ledger, linitial(pointer.reads));
+	const Wish *wish = mm_wish_find(wishes, linitial(pointer.reads));
+
+	if (plan->is_new)
+		return table ? recorded : NULL;
+	if (view == NULL)
+		return NULL;
+	if (table == NULL || strcmp(view->creation->statement, pointer.statement) != 0)
+		return stored_snapshot(view->snapshot_id);
+	if (wish != NULL && table->snapshot_id != wish->snapshot_id &&
+		mm_snowflake_alter(&wish->table, table->model) != NIL)
+		return stored_snapshot(table->snapshot_id);
+	return recorded;
+}
+
+static bool
+is_same_snapshot(const ModelSnapshot *a, const ModelSnapshot *b)
+{
+	return a != NULL && a->preview == b->preview &&
+		   strcmp(a->fingerprint, b->fingerprint) == 0;
+}
+
+/* Views whose removal was cancelled are in the catalog no longer. */
+static void
+add_leftovers(Plan *plan, const Ledger *ledger)
+{
+	foreach_item(RemoteObject, view, mm_ledger_views(ledger, plan->environment))
+	{
+		bool known = false;
+		Step *removal;
+
+		foreach_item(Step, step, plan->steps)
+			known |= strcmp(step->name, view->model->name) == 0;
+		if (known)
+			continue;
+		removal = palloc(sizeof(Step));
+		*removal = (Step){view->model->name, stored_snapshot(view->snapshot_id)};
+		if (removal->old != NULL)
+			plan->steps = lappend(plan->steps, removal);
+	}
+}
+
+static void
+survey(Plan *plan)
+{
+	const Ledger *ledger = ledger_of(plan->target.name);
+	const List *wishes = mm_wishes(ledger->account);
+
+	foreach_item(Step, step, plan->steps)
+	{
+		ModelSnapshot *actual;
+
+		if (!has_table(step->new))
+			continue;
+		if (!mm_ledger_find(ledger, mm_remote_table_name(ledger->account, step->new)))
+			step->built = false;
+		if (!has_table(step->old))
+			continue;
+
+		/* Taking back a change that failed is still a change to the catalog. */
+		actual = actual_snapshot(plan, ledger, wishes, step->old);
+		if (!is_same_snapshot(actual, step->new))
+			step->old = actual;
+	}
+	if (!plan->is_new)
+		add_leftovers(plan, ledger);
+}
+
+static Lineup *
+lineup_of(const Plan *plan, const Account *account)
+{
+	List *snapshots = NIL;
+
+	foreach_item(Step, step, plan->steps)
+	{
+		if (step->new != NULL)
+			snapshots = lappend(snapshots, step->new);
+	}
+	return mm_lineup(account, snapshots);
+}
+
+/* Whether what is above it does not bind the lags of those below. */
+static bool
+ends_lag_chain(const Member *member)
+{
+	return mm_member_has_rows(member) &&
+		   member->table.model->target_lag != LAG_DOWNSTREAM;
+}
+
+static void
+check_lag(const Member *member)
+{
+	List *upstream = NIL;
+
+	foreach_item(Member, parent, mm_member_upstream(member, ends_lag_chain))
+	{
+		if (parent->table.model->kind == KIND_MANAGED)
+			upstream = lappend(upstream, parent->snapshot->model);
+	}
+	mm_snowflake_check_lag(member->table.model, upstream);
+}
+
+/* Writing a statement is the check that it can be written. */
+static void
+check_step(Step *step, const Ledger *ledger, const Lineup *lineup, Member *member)
+{
+	const RemoteObject *table = mm_ledger_find(ledger, member->name);
+
+	if (table != NULL)
+		(void) mm_snowflake_alter(&member->table, table->model);
+	else
+		(void) mm_snowflake_create(&member->table, mm_lineup_query(lineup, member));
+
+	if (member->table.model->manages_grants)
+		step->remarks = lappend(step->remarks, "its grants are not sent to Snowflake");
+}
+
+static void
+check(Plan *plan)
+{
+	const Ledger *ledger = ledger_of(plan->target.name);
+	Lineup *lineup = lineup_of(plan, ledger->account);
+
+	foreach_item(Step, step, plan->steps)
+	{
+		Member *member = mm_lineup_member(lineup, step->name);
+
+		if (member == NULL)
+			continue;
+		check_lag(member);
+		if (step->action != STEP_NONE)
+			check_step(step, ledger, lineup, member);
+	}
+	plan->target_state = lineup;
+}
+
+static void
+announce(const Ledger *ledger)
+{
+	if (ledger->previous == 0)
+		return;
+	mm_sender_warn_if_paused(ledger->account->target);
+	mm_worker_wake_at_commit();
+}
+
+/* The janitor need not have credentials: what it removes goes as it came. */
+static void
+send_as_creator_if_needed(Ledger *ledger, const RemoteObject *object)
+{
+	Oid server = get_foreign_server_oid(ledger->account->target, false);
+
+	if (IsBackgroundWorker ||
+		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(GetUserId()),
+							   ObjectIdGetDatum(server)))
+		mm_ledger_start_sequence(ledger, object->creation->queued_by);
+}
+
+static List *
+shifted_tables(const Account *account, const List *shifts)
+{
+	List *names = NIL;
+
+	foreach_item(Shift, shift, shifts)
+	{
+		if (has_table(shift->new))
+			names = lappend(names, mm_remote_table_name(account, shift->new));
+	}
+	return names;
+}
+
+static void
+deploy(Plan *plan)
+{
+	Ledger *ledger = ledger_of(plan->target.name);
+	const List *views = mm_ledger_views(ledger, plan->environment);
+	const Lineup *lineup =
+		plan->target_state ? plan->target_state : lineup_of(plan, ledger->account);
+
+	if (plan->operation == OPERATION_EXPIRE && views != NIL)
+		send_as_creator_if_needed(ledger, llast(views));
+	mm_remote_deploy(ledger, plan->environment, lineup,
+					 shifted_tables(ledger->account, plan->shifts));
+	announce(ledger);
+}
+
+static void
+adjust(const char *target, List *shifts, List *resumed)
+{
+	Ledger *ledger = ledger_of(target);
+	List *names = NIL;
+
+	foreach_item(ModelSnapshot, snapshot, resumed)
+		names = lappend(names, mm_remote_table_name(ledger->account, snapshot));
+	mm_remote_adjust(ledger, shifted_tables(ledger->account, shifts), names);
+	announce(ledger);
+}
+
+/* A view stays where it was if the deployment that was to move it failed. */
+static void
+refuse_if_shown(const Ledger *ledger, const RemoteObject *table)
+{
+	foreach_item(RemoteObject, view, mm_ledger_readers(ledger, table))
+	{
+		const char *environment = view->creation->environment;
+
+		if (!view->exists || !mm_object_is_view(view))
+			continue;
+		foreach_item(ModelSnapshot, pointed,
+					 mm_catalog_pointed_snapshots(ledger->account->target, environment))
+		{
+			if (strcmp(pointed->model->name, view->model->name) == 0)
+				ereport(ERROR,
+						(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						 errmsg("cannot drop %s because view %s still reads it",
+								table->name, view->name),
+						 errhint("Finish deploying environment \"%s\".", environment)));
+		}
+	}
+}
+
+static void
+drop_version(const char *target, const ModelSnapshot *snapshot)
+{
+	Ledger *ledger = ledger_of(target);
+	const RemoteObject *table =
+		mm_ledger_find(ledger, mm_remote_table_name(ledger->account, snapshot));
+
+	if (table == NULL)
+		return;
+	refuse_if_shown(ledger, table);
+	send_as_creator_if_needed(ledger, table);
+	mm_remote_drop(ledger, table);
+	announce(ledger);
+}
+
+static void
+refresh(const char *target, const char *model, const char *environment)
+{
+	Ledger *ledger = ledger_of(target);
+
+	mm_remote_refresh(ledger, model, environment);
+	announce(ledger);
+}
+
+void
+mm_snowflake_init(void)
+{
+	static const TargetMethods methods = {
+		.open = open_target,
+		.survey = survey,
+		.check = check,
+		.deploy = deploy,
+		.adjust = adjust,
+		.drop_version = drop_version,
+	};
+	static const Sender sender = {.is_due = mm_sender_is_due, .send = mm_sender_run};
+
+	mm_plan_register_remote(&methods);
+	mm_worker_register_sender(&sender);
+	mm_remote_refresh_hook = refresh;
+}
