@@ -10,6 +10,7 @@ SHLIB_LINK = -lcurl -lcrypto
 # The install script, in the order in which its parts need one another.
 SCRIPT_PARTS = \
 	schemas \
+	models \
 	versions \
 	capture \
 	environments \

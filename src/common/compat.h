@@ -11,6 +11,8 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#else
+#define member_can_set_role is_member_of_role
 #endif
 
 /* The functions in dshash_parameters, for keys that are plain bytes */

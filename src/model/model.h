@@ -33,9 +33,9 @@ typedef enum RefreshMode
 /* How a property's value was written. */
 typedef enum PropertyForm
 {
-	PROPERTY_STRING,	 /* 'text', and any text put straight into the catalog */
-	PROPERTY_WORD,		 /* an identifier without quotes, in its own case */
-	PROPERTY_QUOTED,	 /* "an identifier" */
+	PROPERTY_STRING, /* 'text', and any text put straight into the catalog */
+	PROPERTY_WORD,	 /* an identifier without quotes, in its own case */
+	PROPERTY_QUOTED, /* "an identifier" */
 	PROPERTY_NUMBER,
 	PROPERTY_BOOLEAN,	 /* true or false */
 	PROPERTY_EXPRESSION, /* SQL with balanced parentheses, and no comment or semicolon */
@@ -86,7 +86,8 @@ typedef struct Model
 	List *tags;				   /* char * */
 	List *depends_on;		   /* char *, names as in Model.name */
 
-	Jsonb *row; /* every column, the above included */
+	Jsonb *row;							 /* every column, the above included */
+	const struct Definition *definition; /* the same, for this directory */
 } Model;
 
 /* Cheap: checks nothing again and does not parse the query. */
@@ -108,5 +109,8 @@ extern Identity mm_become_model(const Model *model);
 
 /* Refuses, naming the model, unless the current user is a member of its role. */
 extern void mm_model_require_role(const Model *model);
+
+/* The same by names.  With "missing_ok", a superuser passes though the role is gone. */
+extern void mm_require_role(const char *model, const char *role, bool missing_ok);
 
 #endif

@@ -18,6 +18,7 @@ typedef const char *(*ModelReplacer)(const char *catalog, const char *name, void
  * replaced name gets an alias if it has none.  Comments and the last semicolon
  * are left out.  "replacer" may be NULL.
  */
-extern char *mm_model_rewrite_query(const Model *model, ModelReplacer replacer, void *arg);
+extern char *mm_model_rewrite_query(const Model *model, ModelReplacer replacer,
+									void *arg);
 
 #endif

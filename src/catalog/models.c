@@ -1,0 +1,122 @@
+/*
+ * models.c
+ *		The table managed.models.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "catalog/models.h"
+#include "catalog/statement.h"
+#include "common/lists.h"
+#include "model/blame.h"
+
+static List *
+row_models(const List *rows)
+{
+	List *models = NIL;
+
+	foreach_item(Row, row, rows)
+		models = lappend(models, mm_model_from_jsonb(mm_row_jsonb(row, "definition")));
+	return models;
+}
+
+List *
+mm_catalog_models(void)
+{
+	return row_models(
+		mm_catalog_run("SELECT to_jsonb(m) AS definition FROM managed.models m "
+					   "ORDER BY name COLLATE \"C\""));
+}
+
+Model *
+mm_catalog_model(const char *name)
+{
+	List *models = row_models(mm_catalog_run(
+		"SELECT to_jsonb(m) AS definition FROM managed.models m WHERE name = $1",
+		mm_arg_text(name)));
+
+	return models ? linitial(models) : NULL;
+}
+
+Model *
+mm_catalog_require_model(const char *name)
+{
+	char *canonical = mm_model_canonical_name(name);
+	Model *model = mm_catalog_model(canonical);
+	const char *nearest;
+
+	if (model != NULL)
+		return model;
+	nearest = mm_nearest_name(
+		canonical,
+		mm_row_texts(linitial(mm_catalog_run("SELECT array_agg(name ORDER BY name) "
+											 "AS names FROM managed.models")),
+					 "names"));
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("model \"%s\" does not exist", canonical),
+					nearest ? errhint("Perhaps you meant \"%s\".", nearest)
+							: errhint("The table managed.models lists the models.")));
+}
+
+/* Returns the number of rows written.  The caller's search_path is in force. */
+static uint64
+write_as_caller(const char *sql, Oid type, Datum argument)
+{
+	uint64 count;
+
+	SPI_connect();
+	if (SPI_execute_with_args(sql, 1, &type, &argument, NULL, false, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+	count = SPI_processed;
+	SPI_finish();
+	return count;
+}
+
+/* All but those that come from the session. */
+static char *
+column_list(const char *prefix)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (FieldId id = 0; id < FIELD_COUNT; id++)
+		if (mm_fields[id].use != USE_SESSION)
+			appendStringInfo(&list, "%s%s%s", list.len > 0 ? ", " : "", prefix,
+							 quote_identifier(mm_fields[id].name));
+	return list.data;
+}
+
+/* The update comes first since an upsert would fire the trigger twice. */
+void
+mm_catalog_save_model(const Definition *definition)
+{
+	Oid type = get_rel_type_id(
+		get_relname_relid("models", get_namespace_oid(API_SCHEMA, false)));
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
+	Datum row = heap_copy_tuple_as_datum(mm_definition_to_tuple(definition, desc), desc);
+	char *columns = column_list("");
+	char *values = column_list("($1).");
+
+	if (write_as_caller(psprintf("UPDATE managed.models SET (%s) = (%s) "
+								 "WHERE name OPERATOR(pg_catalog.=) ($1).name",
+								 columns, values),
+						type, row) == 0)
+		write_as_caller(psprintf("INSERT INTO managed.models (%s) VALUES (%s) "
+								 "ON CONFLICT (name) DO UPDATE SET (%s) = (%s)",
+								 columns, values, columns, values),
+						type, row);
+}
+
+void
+mm_catalog_delete_model(const char *name)
+{
+	write_as_caller("DELETE FROM managed.models WHERE name OPERATOR(pg_catalog.=) $1",
+					TEXTOID, CStringGetTextDatum(name));
+}

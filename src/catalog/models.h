@@ -1,0 +1,24 @@
+/*
+ * models.h
+ *		The table managed.models.
+ */
+#ifndef MM_CATALOG_MODELS_H
+#define MM_CATALOG_MODELS_H
+
+#include "model/definition.h"
+#include "model/model.h"
+
+/* Every Model, disabled ones too, in order of name. */
+extern List *mm_catalog_models(void);
+
+/* NULL if there is none of this canonical name. */
+extern Model *mm_catalog_model(const char *name);
+
+/* Takes the name as a user passed it, and raises an error if there is none. */
+extern Model *mm_catalog_require_model(const char *name);
+
+/* These two run as the caller, in the caller's settings, for the table's trigger. */
+extern void mm_catalog_save_model(const Definition *definition);
+extern void mm_catalog_delete_model(const char *name);
+
+#endif

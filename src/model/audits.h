@@ -1,0 +1,29 @@
+/*
+ * audits.h
+ *		The audits that a model declares, as queries.
+ */
+#ifndef MM_AUDITS_H
+#define MM_AUDITS_H
+
+#include "model/definition.h"
+#include "model/model.h"
+
+/* The relation that stands for the audited model in an audit's query. */
+#define THIS_MODEL "this_model"
+
+typedef struct Audit
+{
+	char *name;
+	char *call; /* the name with its arguments */
+	bool blocking;
+	char *query; /* returns the offending rows */
+} Audit;
+
+/* Those that the header calls, then the AUDITs that it does not; none that is skipped. */
+extern List *mm_model_audits(const Model *model);
+
+/* For mm_definition_check. */
+extern void mm_audit_definitions_check(const Definition *definition);
+extern void mm_audit_calls_check(const Definition *definition);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * clock.h
+ *		Literals that read the clock.
+ */
+#ifndef MM_CLOCK_H
+#define MM_CLOCK_H
+
+#include "nodes/parsenodes.h"
+
+/* Whether analysing "select" into "query" took 'now' or 'today' for a time. */
+extern bool mm_has_clock_literal(SelectStmt *select, Query *query);
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * parse.h
+ *		Queries as the server's grammar sees them.
+ */
+#ifndef MM_PARSE_H
+#define MM_PARSE_H
+
+#include "nodes/parsenodes.h"
+
+#include "model/model.h"
+#include "model/span.h"
+
+/* The only statement of a text, or NULL if it has several or a syntax error. */
+extern Node *mm_try_parse(const char *sql, Syntax syntax);
+
+/* Refuses anything but one read-only SELECT. */
+extern SelectStmt *mm_parse_select(const char *sql, Syntax syntax);
+
+/* The same, as far as can be told without a grammar if the syntax is Snowflake's. */
+extern void mm_check_select(const char *sql, Syntax syntax);
+
+/* Turns each comma just before FROM, which SQLMesh allows, into a space. */
+extern void mm_blank_trailing_commas(char *sql, Syntax syntax);
+
+/* The tokens of a query, without semicolons. */
+extern Span mm_query_span(const char *sql, Syntax syntax);
+
+extern Syntax mm_model_syntax(const Model *model);
+
+#endif
