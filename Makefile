@@ -14,6 +14,7 @@ SCRIPT_PARTS = \
 	versions \
 	capture \
 	environments \
+	lifecycle \
 	outbox \
 	targets \
 	status \

@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "capture/capture.h"
+#include "plan/plan.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -19,6 +20,7 @@ void
 _PG_init(void)
 {
 	mm_capture_init();
+	mm_plan_init();
 	mm_worker_init();
 	MarkGUCPrefixReserved("managed_models");
 }

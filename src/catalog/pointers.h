@@ -25,6 +25,10 @@ extern char *mm_environment_name(const char *name);
  */
 extern int mm_catalog_pointed_version(const char *model, const char *environment);
 
+/* Raises that error, for any target.  Takes the names as the catalog has them. */
+extern void mm_report_not_deployed(const char *target, const char *model,
+								   const char *environment);
+
 /* The LocalPointers of a model, to whichever version. */
 extern List *mm_catalog_model_pointers(const char *model);
 

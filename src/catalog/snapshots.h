@@ -17,7 +17,7 @@ typedef struct ModelSnapshot
 	int id; /* zero until it is stored */
 	Model *model;
 	char *fingerprint;
-	char *version; /* with "preview", names the physical table */
+	char *version; /* names the physical table; a preview has one of its own */
 	bool preview;
 	List *parents; /* names of models, EXTERNAL ones apart */
 	List *parent_versions;
@@ -36,6 +36,9 @@ typedef struct Demand
 	bool suspended;	  /* all of them ask for it */
 } Demand;
 
+/* The Models of managed.models, by name. */
+extern List *mm_catalog_definitions(void);
+
 /* Lists of ModelSnapshots come upstream first; missing ids are left out. */
 extern List *mm_catalog_snapshots(List *ids);
 extern List *mm_catalog_pointed_snapshots(const char *target, const char *environment);
@@ -44,7 +47,8 @@ extern List *mm_catalog_pointed_snapshots(const char *target, const char *enviro
 extern List *mm_catalog_released_snapshots(const char *target, int64 ttl);
 
 /* Whether the target has a snapshot of this version, other than this one. */
-extern bool mm_catalog_version_is_known(const char *target, const ModelSnapshot *snapshot);
+extern bool mm_catalog_version_is_known(const char *target,
+										const ModelSnapshot *snapshot);
 
 /* The name of a model that has a snapshot which reads this version, or NULL. */
 extern char *mm_catalog_version_reader(const char *target, const ModelSnapshot *snapshot);
@@ -57,5 +61,8 @@ extern void mm_catalog_delete_snapshot(int id);
 extern void mm_catalog_release_snapshots(const char *target);
 
 extern List *mm_catalog_demands(const char *target);
+
+/* The names of the targets to which anything is deployed. */
+extern List *mm_catalog_targets(void);
 
 #endif

@@ -15,6 +15,23 @@
 #define member_can_set_role is_member_of_role
 #endif
 
+/* Privileges on objects other than relations, and CREATE INDEX without its checks */
+#if PG_VERSION_NUM >= 160000
+#define mm_schema_aclcheck(...) object_aclcheck(NamespaceRelationId, __VA_ARGS__)
+#define mm_schema_ownercheck(...) object_ownercheck(NamespaceRelationId, __VA_ARGS__)
+#define mm_database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
+#define mm_define_index(relid, statement)                                                \
+	DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false,  \
+				true, false, true)
+#else
+#define mm_schema_aclcheck pg_namespace_aclcheck
+#define mm_schema_ownercheck pg_namespace_ownercheck
+#define mm_database_aclcheck pg_database_aclcheck
+#define mm_define_index(relid, statement)                                                \
+	DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, false, false,      \
+				true, false, true)
+#endif
+
 /* The functions in dshash_parameters, for keys that are plain bytes */
 #if PG_VERSION_NUM >= 170000
 #define DSHASH_PLAIN_KEYS dshash_memcmp, dshash_memhash, dshash_memcpy

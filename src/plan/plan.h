@@ -56,6 +56,7 @@ typedef struct Step
 
 	/* For the target's check() to set, as far as it knows them */
 	Analysis *analysis;
+	List *columns; /* if there is no analysis */
 	List *old_columns;
 	const char *refresh_mode;
 	List *remarks; /* phrases to add to the reason */
@@ -63,6 +64,7 @@ typedef struct Step
 	/* Set after check() */
 	Change change;
 	const char *reason;
+	bool breaks; /* the rows may change, by this change or by one upstream */
 } Step;
 
 /* A version of which the environments now ask something else. */
@@ -82,7 +84,7 @@ typedef struct Target
 	const struct TargetMethods *methods;
 } Target;
 
-typedef struct Plan
+typedef struct DeploymentPlan
 {
 	Target target;
 	const char *environment;
@@ -91,11 +93,12 @@ typedef struct Plan
 	List *steps; /* every model, changed or not, upstream first; removed ones last */
 	char *id;
 	void *target_state; /* for check() to leave something to deploy() */
+	List *pointed;		/* the ModelSnapshots that the catalog has for the environment */
 
 	/* Set before deploy() */
 	int64 deployment; /* zero for OPERATION_EXPIRE */
 	List *shifts;	  /* upstream first */
-} Plan;
+} DeploymentPlan;
 
 /*
  * All run as the caller.  The first three must work in a read-only transaction;
@@ -110,15 +113,16 @@ typedef struct TargetMethods
 
 	/*
 	 * Corrects the catalog's idea of what is there, before actions are chosen:
-	 * it may clear a step's "built", and set "old" to NULL or an earlier snapshot.
+	 * it may clear a step's "built", set "moves" if its view is missing, set "old"
+	 * to NULL or an earlier snapshot, and append steps that remove models.
 	 */
-	void (*survey)(Plan *plan);
+	void (*survey)(DeploymentPlan *plan);
 
 	/* Refuses what the target could not carry out, and describes the rest. */
-	void (*check)(Plan *plan);
+	void (*check)(DeploymentPlan *plan);
 
 	/* Builds, carries out the shifts, and last moves the views. */
-	void (*deploy)(Plan *plan);
+	void (*deploy)(DeploymentPlan *plan);
 
 	/*
 	 * After suspend() or resume().  "resumed" has the ModelSnapshots that resume()
@@ -128,6 +132,9 @@ typedef struct TargetMethods
 
 	/* Drops the table or view of a version whose last snapshot has expired. */
 	void (*drop_version)(const char *target, const ModelSnapshot *snapshot);
+
+	/* Optional: the janitor's last round.  Returns the sources no longer captured. */
+	List *(*tidy)(bool dry_run);
 } TargetMethods;
 
 extern void mm_plan_init(void);

@@ -48,7 +48,7 @@ stored_snapshot(int id)
 
 /* What the environment has of a model for which the catalog says "recorded". */
 static ModelSnapshot *
-actual_snapshot(const Plan *plan, const Ledger *ledger, const List *wishes,
+actual_snapshot(const DeploymentPlan *plan, const Ledger *ledger, const List *wishes,
 				ModelSnapshot *recorded)
 {
 	OutboxEntry pointer = mm_remote_pointer(ledger->account, plan->environment, recorded);
@@ -77,7 +77,7 @@ is_same_snapshot(const ModelSnapshot *a, const ModelSnapshot *b)
 
 /* Views whose removal was cancelled are in the catalog no longer. */
 static void
-add_leftovers(Plan *plan, const Ledger *ledger)
+add_leftovers(DeploymentPlan *plan, const Ledger *ledger)
 {
 	foreach_item(RemoteObject, view, mm_ledger_views(ledger, plan->environment))
 	{
@@ -96,7 +96,7 @@ add_leftovers(Plan *plan, const Ledger *ledger)
 }
 
 static void
-survey(Plan *plan)
+survey(DeploymentPlan *plan)
 {
 	const Ledger *ledger = ledger_of(plan->target.name);
 	const List *wishes = mm_wishes(ledger->account);
@@ -122,7 +122,7 @@ survey(Plan *plan)
 }
 
 static Lineup *
-lineup_of(const Plan *plan, const Account *account)
+lineup_of(const DeploymentPlan *plan, const Account *account)
 {
 	List *snapshots = NIL;
 
@@ -171,7 +171,7 @@ check_step(Step *step, const Ledger *ledger, const Lineup *lineup, Member *membe
 }
 
 static void
-check(Plan *plan)
+check(DeploymentPlan *plan)
 {
 	const Ledger *ledger = ledger_of(plan->target.name);
 	Lineup *lineup = lineup_of(plan, ledger->account);
@@ -224,7 +224,7 @@ shifted_tables(const Account *account, const List *shifts)
 }
 
 static void
-deploy(Plan *plan)
+deploy(DeploymentPlan *plan)
 {
 	Ledger *ledger = ledger_of(plan->target.name);
 	const List *views = mm_ledger_views(ledger, plan->environment);

@@ -21,6 +21,7 @@ CREATE TABLE managed_internal.snapshots (
     released_at     timestamptz,        -- since when nothing has pointed at it
     UNIQUE (target, version, preview, fingerprint)
 );
+CREATE INDEX ON managed_internal.snapshots USING gin (parent_versions) WITH (fastupdate = off);
 COMMENT ON TABLE managed_internal.snapshots IS 'Definitions, frozen together with the versions they read.';
 
 CREATE TABLE managed_internal.environments (
@@ -59,6 +60,7 @@ CREATE TABLE managed_internal.deployments (
     models      text[] NOT NULL,        -- those that changed
     snapshots   bigint[] NOT NULL       -- all that the environment then pointed at
 );
+CREATE INDEX ON managed_internal.deployments (target, environment, id);
 COMMENT ON TABLE managed_internal.deployments IS 'Every state that an environment has been in.';
 
 CREATE TABLE managed_internal.schemas (

@@ -8,6 +8,7 @@
 #ifndef MM_STORE_H
 #define MM_STORE_H
 
+#include "catalog/snapshots.h"
 #include "catalog/versions.h"
 #include "model/analysis.h"
 
@@ -36,6 +37,21 @@ extern void mm_store_revoke_all(Oid relid);
 extern void mm_store_ensure_view(const Version *version, const Analysis *analysis);
 extern bool mm_store_view_is_current(const Version *version, const Analysis *analysis);
 
+/* Analyses the query of a VIEW version afresh, and ensures its view. */
+extern void mm_store_rebind_view(const Version *version);
+
+/* The name that the relation of a snapshot's version has, or will have. */
+extern char *mm_store_relation_name(const ModelSnapshot *snapshot);
+
+/* The version's relation, which must exist, locked in ACCESS SHARE. */
+extern Oid mm_store_open(const Version *version);
+
+/* A query for the visible columns of that relation. */
+extern char *mm_store_select_all(const Version *version);
+
+/* Whether the first Columns are those of "prefix", in name and in type. */
+extern bool mm_columns_start_with(const List *columns, const List *prefix);
+
 /* replace.c */
 
 /*
@@ -45,10 +61,20 @@ extern bool mm_store_view_is_current(const Version *version, const Analysis *ana
  */
 extern void mm_store_replace(const Version *version, Oid replacement);
 
+/* Drops a table or a view.  Refuses if anything depends on it. */
+extern void mm_store_drop(Oid relid);
+
 /* indexes.c */
 
 /* Builds and drops indexes until the table has those that the model declares. */
 extern void mm_store_sync_indexes(const Model *model, Oid relid);
+
+/* Its first half, which does not disturb readers, and the OIDs that the second drops. */
+extern void mm_store_build_indexes(const Model *model, Oid relid);
+extern List *mm_store_stale_indexes(const Model *model, Oid relid);
+
+/* Refuses an index on a column that is not among these Columns. */
+extern void mm_store_check_indexes(const Model *model, const List *columns);
 
 /* access.c */
 
@@ -60,5 +86,12 @@ extern void mm_store_require_readable(const Version *parent, const Model *child)
 
 /* The same check, after which the child's role can read the parent's relation. */
 extern void mm_store_share(const Version *parent, const Model *child);
+extern bool mm_store_is_shared(const Version *parent, Oid role);
+
+/* The same check for a plan, whose parent may have no pointer yet. */
+extern void mm_store_check_readable(const Model *parent, const Model *child);
+
+/* Takes the relation away from roles that would no longer pass the check. */
+extern void mm_store_unshare(const Version *version);
 
 #endif

@@ -1,0 +1,275 @@
+/*
+ * functions.c
+ *		The SQL functions of the lifecycle.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/pointers.h"
+#include "common/lists.h"
+#include "common/names.h"
+#include "plan/category.h"
+#include "plan/diff.h"
+#include "plan/planner.h"
+
+#define MAX_RESULT_COLUMNS 8
+
+PG_FUNCTION_INFO_V1(mm_sql_plan);
+PG_FUNCTION_INFO_V1(mm_sql_apply);
+PG_FUNCTION_INFO_V1(mm_sql_promote);
+PG_FUNCTION_INFO_V1(mm_sql_rollback);
+PG_FUNCTION_INFO_V1(mm_sql_invalidate);
+PG_FUNCTION_INFO_V1(mm_sql_janitor);
+PG_FUNCTION_INFO_V1(mm_sql_suspend);
+PG_FUNCTION_INFO_V1(mm_sql_resume);
+PG_FUNCTION_INFO_V1(mm_sql_environment_ttl);
+PG_FUNCTION_INFO_V1(mm_sql_snapshot_ttl);
+
+static const char *const action_names[] = {
+	[STEP_BUILD] = "build", [STEP_PREVIEW] = "preview", [STEP_REUSE] = "reuse",
+	[STEP_ALTER] = "alter", [STEP_DROP] = "drop",
+};
+
+static Datum
+required_argument(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+						errmsg("argument \"%s\" must not be null", name)));
+	return PG_GETARG_DATUM(number);
+}
+
+static char *
+optional_text(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(number));
+}
+
+static char *
+environment_argument(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	return mm_environment_name(
+		TextDatumGetCString(required_argument(fcinfo, number, name)));
+}
+
+static Target
+target_argument(FunctionCallInfo fcinfo, int number)
+{
+	return mm_target_open(optional_text(fcinfo, number));
+}
+
+static List *
+patterns_argument(FunctionCallInfo fcinfo, int number)
+{
+	List *patterns = NIL;
+	Datum *elements;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(number), TEXTOID, -1, false, TYPALIGN_INT,
+					  &elements, &nulls, &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls[i])
+			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+							errmsg("argument \"select_models\" must not contain nulls")));
+		patterns = lappend(patterns, TextDatumGetCString(elements[i]));
+	}
+	return patterns;
+}
+
+/* Every column of these results is text. */
+static void
+return_row(FunctionCallInfo fcinfo, const char *const *texts, int count)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Datum values[MAX_RESULT_COLUMNS];
+	bool nulls[MAX_RESULT_COLUMNS];
+
+	if (result->setDesc->natts != count)
+		elog(ERROR, "the library does not match the installed extension");
+	for (int i = 0; i < count; i++)
+	{
+		nulls[i] = texts[i] == NULL;
+		values[i] = nulls[i] ? (Datum) 0 : CStringGetTextDatum(texts[i]);
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+return_step(FunctionCallInfo fcinfo, const DeploymentPlan *plan, const Step *step)
+{
+	const char *row[] = {
+		step->name,
+		mm_change_name(step->change),
+		action_names[step->action],
+		(step->new ? step->new : step->old)->version,
+		step->refresh_mode,
+		mm_names_join(lcons((char *) step->reason, list_copy(step->remarks)), "; "),
+		mm_snapshot_diff(step->old, step->new),
+		plan->id,
+	};
+
+	return_row(fcinfo, row, lengthof(row));
+}
+
+static Datum
+return_plan(FunctionCallInfo fcinfo, const DeploymentPlan *plan)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	foreach_item(Step, step, plan->steps)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (step->action != STEP_NONE)
+			return_step(fcinfo, plan, step);
+	}
+	return (Datum) 0;
+}
+
+static Datum
+deploy_and_return(FunctionCallInfo fcinfo, DeploymentPlan *plan)
+{
+	mm_deploy(plan);
+	return return_plan(fcinfo, plan);
+}
+
+static DeploymentPlan *
+plan_from_arguments(FunctionCallInfo fcinfo)
+{
+	char *environment = environment_argument(fcinfo, 0, "environment");
+	ApplyOptions options = {
+		.forward_only = DatumGetBool(required_argument(fcinfo, 1, "forward_only")),
+		.selects = !PG_ARGISNULL(2),
+		.patterns = PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2)};
+
+	return mm_plan_apply(target_argument(fcinfo, 3), environment, &options);
+}
+
+Datum
+mm_sql_plan(PG_FUNCTION_ARGS)
+{
+	return return_plan(fcinfo, plan_from_arguments(fcinfo));
+}
+
+Datum
+mm_sql_apply(PG_FUNCTION_ARGS)
+{
+	char *reviewed = optional_text(fcinfo, 4);
+	DeploymentPlan *plan;
+
+	mm_begin_deployment("managed.apply()");
+	plan = plan_from_arguments(fcinfo);
+	if (reviewed != NULL && strcmp(reviewed, plan->id) != 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("plan \"%s\" is no longer the current plan", reviewed),
+						errdetail("A definition or the environment has changed since."),
+						errhint("Review managed.plan() again, and pass its plan_id.")));
+	return deploy_and_return(fcinfo, plan);
+}
+
+Datum
+mm_sql_promote(PG_FUNCTION_ARGS)
+{
+	char *source = environment_argument(fcinfo, 0, "source");
+	char *destination = environment_argument(fcinfo, 1, "destination");
+
+	mm_begin_deployment("managed.promote()");
+	return deploy_and_return(
+		fcinfo, mm_plan_promote(target_argument(fcinfo, 2), source, destination));
+}
+
+Datum
+mm_sql_rollback(PG_FUNCTION_ARGS)
+{
+	char *environment = environment_argument(fcinfo, 0, "environment");
+	int64 deployment = PG_ARGISNULL(1) ? 0 : PG_GETARG_INT64(1);
+
+	mm_begin_deployment("managed.rollback()");
+	return deploy_and_return(fcinfo,
+							 mm_plan_rollback(target_argument(fcinfo, 2), environment,
+											  PG_ARGISNULL(1) ? NULL : &deployment));
+}
+
+Datum
+mm_sql_invalidate(PG_FUNCTION_ARGS)
+{
+	char *environment = environment_argument(fcinfo, 0, "environment");
+
+	mm_begin_deployment("managed.invalidate()");
+	mm_invalidate(target_argument(fcinfo, 1), environment);
+	PG_RETURN_VOID();
+}
+
+Datum
+mm_sql_janitor(PG_FUNCTION_ARGS)
+{
+	bool dry_run = DatumGetBool(required_argument(fcinfo, 0, "dry_run"));
+	bool ignore_ttl = DatumGetBool(required_argument(fcinfo, 1, "ignore_ttl"));
+	const char *dropped = dry_run ? "would drop" : "dropped";
+
+	mm_begin_deployment("managed.janitor()");
+	InitMaterializedSRF(fcinfo, 0);
+	foreach_item(Sweeping, sweeping,
+				 mm_janitor(target_argument(fcinfo, 2), dry_run, ignore_ttl))
+	{
+		const char *row[] = {sweeping->type, sweeping->name, sweeping->version,
+							 sweeping->dropped ? dropped : "skipped", sweeping->detail};
+
+		return_row(fcinfo, row, lengthof(row));
+	}
+	return (Datum) 0;
+}
+
+static Datum
+set_suspended(FunctionCallInfo fcinfo, const char *function, bool suspended)
+{
+	char *model = TextDatumGetCString(required_argument(fcinfo, 0, "model"));
+	char *environment = environment_argument(fcinfo, 1, "environment");
+
+	mm_begin_deployment(function);
+	mm_set_suspended(target_argument(fcinfo, 2), environment,
+					 mm_model_canonical_name(model), suspended);
+	PG_RETURN_VOID();
+}
+
+Datum
+mm_sql_suspend(PG_FUNCTION_ARGS)
+{
+	return set_suspended(fcinfo, "managed.suspend()", true);
+}
+
+Datum
+mm_sql_resume(PG_FUNCTION_ARGS)
+{
+	return set_suspended(fcinfo, "managed.resume()", false);
+}
+
+static Datum
+interval_datum(int64 microseconds)
+{
+	Interval *interval = palloc0(sizeof(Interval));
+
+	interval->time = microseconds;
+	return IntervalPGetDatum(interval);
+}
+
+/* Unlike current_setting(), a call of these loads the library that defines the setting.
+ */
+Datum
+mm_sql_environment_ttl(PG_FUNCTION_ARGS)
+{
+	return interval_datum(mm_environment_ttl());
+}
+
+Datum
+mm_sql_snapshot_ttl(PG_FUNCTION_ARGS)
+{
+	return interval_datum(mm_snapshot_ttl());
+}

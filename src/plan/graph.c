@@ -1,0 +1,329 @@
+/*
+ * graph.c
+ *		From definitions to the snapshots that an environment should point at.
+ *
+ * Nothing here analyses a query or locks a table, and the work is linear in the
+ * number of models and references.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/pointers.h"
+#include "common/digest.h"
+#include "common/lists.h"
+#include "model/analysis.h"
+#include "model/fingerprint.h"
+#include "plan/graph.h"
+#include "store/pointer.h"
+
+#define VERSION_DIGITS 16
+
+/* A node on its way to being a snapshot. */
+typedef struct Waiter
+{
+	const GraphNode *node;
+	List *children;
+	int waiting; /* for so many parents */
+	ModelSnapshot *snapshot;
+} Waiter;
+
+typedef struct Freezer
+{
+	NameMap *waiters;
+	NameMap *current; /* the baseline's snapshots */
+	NameMap *prod;
+	bool may_preview;
+	bool forward_only;
+} Freezer;
+
+NameMap *
+mm_snapshots_by_name(List *snapshots)
+{
+	NameMap *map = mm_name_map();
+
+	foreach_item(ModelSnapshot, snapshot, snapshots)
+		mm_name_map_put(map, snapshot->model->name, snapshot);
+	return map;
+}
+
+static bool
+is_model(const char *name, void *models)
+{
+	return mm_name_map_get(models, name) != NULL;
+}
+
+static bool
+name_is_taken_over(const Model *model)
+{
+	Oid namespace = get_namespace_oid(model->schema, true);
+
+	return OidIsValid(get_relname_relid(model->table, namespace)) &&
+		   !OidIsValid(mm_pointer_find(model, PROD));
+}
+
+/*
+ * A model that is deployed but no longer defined still counts, so that reading it
+ * is refused, and not mistaken for reading a source that happens to be a view.
+ */
+static NameMap *
+readable_models(List *models, const Baseline *baseline)
+{
+	NameMap *readable = mm_name_map();
+	NameMap *declared = mm_name_map();
+
+	foreach_item(Model, model, models)
+		mm_name_map_put(model->kind == KIND_EXTERNAL ? declared : readable, model->name,
+						model);
+	foreach_item(ModelSnapshot, snapshot,
+				 list_concat_copy(baseline->snapshots, baseline->prod))
+	{
+		Model *model = snapshot->model;
+
+		if (model->kind == KIND_EXTERNAL || is_model(model->name, readable))
+			continue;
+		if (is_model(model->name, declared) ? OidIsValid(mm_pointer_find(model, PROD))
+											: !name_is_taken_over(model))
+			mm_name_map_put(readable, model->name, model);
+	}
+	return readable;
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+static List *
+parent_names(const Model *model, NameMap *readable)
+{
+	List *names;
+
+	if (model->kind == KIND_EXTERNAL)
+		return NIL;
+	names = mm_model_parent_names(model, is_model, readable);
+	foreach_item(char, name, model->depends_on)
+	{
+		if (is_model(name, readable) && !mm_names_contain(names, name))
+			names = lappend(names, name);
+	}
+	list_sort(names, compare_names);
+	return names;
+}
+
+List *
+mm_graph_link(List *models, const Baseline *baseline)
+{
+	NameMap *readable = readable_models(models, baseline);
+	List *nodes = NIL;
+
+	foreach_item(Model, model, models)
+	{
+		GraphNode *node = palloc(sizeof(GraphNode));
+
+		CHECK_FOR_INTERRUPTS();
+		node->model = model;
+		node->parents = parent_names(model, readable);
+		nodes = lappend(nodes, node);
+	}
+	return nodes;
+}
+
+static char *
+preview_version(const char *version)
+{
+	return mm_digest(psprintf("preview of %s", version), VERSION_DIGITS);
+}
+
+static bool
+has_version(NameMap *snapshots, const Model *model, const char *version)
+{
+	ModelSnapshot *snapshot = mm_name_map_get(snapshots, model->name);
+
+	return snapshot != NULL && strcmp(snapshot->version, version) == 0;
+}
+
+/* A preview stays one, with or without forward_only, until prod has the real table. */
+static bool
+starts_preview(const Freezer *freezer, const Model *model, const char *version)
+{
+	if (!freezer->may_preview || model->kind != KIND_MANAGED ||
+		has_version(freezer->prod, model, version) ||
+		has_version(freezer->current, model, version))
+		return false;
+	return freezer->forward_only ||
+		   has_version(freezer->current, model, preview_version(version));
+}
+
+static char *
+compute_version(const ModelSnapshot *snapshot)
+{
+	const Model *model = snapshot->model;
+	char *data = mm_model_data_text(model);
+
+	return mm_digest(psprintf("%zu %s %zu %s [%s] %s", strlen(model->name), model->name,
+							  strlen(data), data,
+							  mm_names_join(snapshot->parent_versions, " "),
+							  mm_model_tokens(model)),
+					 VERSION_DIGITS);
+}
+
+static ModelSnapshot *
+freeze_node(const Freezer *freezer, const GraphNode *node)
+{
+	ModelSnapshot *snapshot = palloc0(sizeof(ModelSnapshot));
+
+	snapshot->model = node->model;
+	snapshot->parents = node->parents;
+	foreach_item(char, name, node->parents)
+	{
+		const Waiter *waiter = mm_name_map_get(freezer->waiters, name);
+		const ModelSnapshot *parent = waiter->snapshot;
+
+		snapshot->parent_versions = lappend(snapshot->parent_versions, parent->version);
+		snapshot->depth = Max(snapshot->depth, parent->depth + 1);
+		snapshot->preview |= parent->preview;
+	}
+	snapshot->version = compute_version(snapshot);
+	snapshot->preview |= starts_preview(freezer, node->model, snapshot->version);
+	if (snapshot->preview)
+		snapshot->version = preview_version(snapshot->version);
+	snapshot->fingerprint = mm_digest(
+		psprintf("%s %s", snapshot->version, mm_model_metadata_text(node->model)),
+		VERSION_DIGITS);
+	return snapshot;
+}
+
+static Waiter *
+unfrozen_parent(const Freezer *freezer, const Waiter *child)
+{
+	foreach_item(char, name, child->node->parents)
+	{
+		Waiter *parent = mm_name_map_get(freezer->waiters, name);
+
+		if (parent->snapshot == NULL)
+			return parent;
+	}
+	elog(ERROR, "model \"%s\" waits for no parent", child->node->model->name);
+}
+
+/* Going up from any node that is left leads into a cycle, within "count" steps. */
+static void
+report_cycle(const Freezer *freezer, Waiter *left, int count)
+{
+	Waiter *member;
+	List *names;
+
+	for (int i = 0; i < count; i++)
+		left = unfrozen_parent(freezer, left);
+	member = left;
+	names = list_make1(member->node->model->name);
+	do
+	{
+		member = unfrozen_parent(freezer, member);
+		names = lappend(names, member->node->model->name);
+	} while (member != left);
+	ereport(ERROR, (errcode(ERRCODE_INVALID_RECURSION),
+					errmsg("models form a cycle: %s", mm_names_join(names, " reads "))));
+}
+
+static List *
+prepare_waiters(NameMap *map, List *nodes)
+{
+	List *all = NIL;
+
+	foreach_item(GraphNode, node, nodes)
+	{
+		Waiter *waiter = palloc0(sizeof(Waiter));
+
+		waiter->node = node;
+		waiter->waiting = list_length(node->parents);
+		mm_name_map_put(map, node->model->name, waiter);
+		all = lappend(all, waiter);
+	}
+	foreach_item(Waiter, child, all)
+	{
+		foreach_item(char, name, child->node->parents)
+		{
+			Waiter *parent = mm_name_map_get(map, name);
+
+			if (parent == NULL || parent->node->model->kind == KIND_EXTERNAL)
+				ereport(
+					ERROR,
+					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					 errmsg("cannot remove model \"%s\" because model \"%s\" reads it",
+							name, child->node->model->name),
+					 errhint("Change or drop the reader too.")));
+			parent->children = lappend(parent->children, child);
+		}
+	}
+	return all;
+}
+
+static int
+compare_snapshots(const ListCell *a, const ListCell *b)
+{
+	const ModelSnapshot *left = lfirst(a);
+	const ModelSnapshot *right = lfirst(b);
+
+	if (left->depth != right->depth)
+		return left->depth < right->depth ? -1 : 1;
+	return strcmp(left->model->name, right->model->name);
+}
+
+List *
+mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
+{
+	Freezer freezer = {.waiters = mm_name_map(),
+					   .current = mm_snapshots_by_name(baseline->snapshots),
+					   .prod = mm_snapshots_by_name(baseline->prod),
+					   .may_preview = strcmp(baseline->environment, PROD) != 0,
+					   .forward_only = forward_only};
+	List *all = prepare_waiters(freezer.waiters, nodes);
+	List *ready = NIL;
+	List *snapshots = NIL;
+
+	foreach_item(Waiter, waiter, all)
+	{
+		if (waiter->waiting == 0)
+			ready = lappend(ready, waiter);
+	}
+	foreach_item(Waiter, waiter, ready)
+	{
+		CHECK_FOR_INTERRUPTS();
+		waiter->snapshot = freeze_node(&freezer, waiter->node);
+		snapshots = lappend(snapshots, waiter->snapshot);
+		foreach_item(Waiter, child, waiter->children)
+		{
+			if (--child->waiting == 0)
+				ready = lappend(ready, child);
+		}
+	}
+	foreach_item(Waiter, waiter, all)
+	{
+		if (waiter->snapshot == NULL)
+			report_cycle(&freezer, waiter, list_length(all));
+	}
+	list_sort(snapshots, compare_snapshots);
+	return snapshots;
+}
+
+List *
+mm_graph_without_previews(List *snapshots)
+{
+	Baseline baseline = {.environment = PROD};
+	List *nodes = NIL;
+
+	foreach_item(ModelSnapshot, snapshot, snapshots)
+	{
+		GraphNode *node = palloc(sizeof(GraphNode));
+
+		node->model = snapshot->model;
+		node->parents = snapshot->parents;
+		nodes = lappend(nodes, node);
+	}
+	return mm_graph_freeze(nodes, &baseline, false);
+}

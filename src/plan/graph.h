@@ -1,0 +1,45 @@
+/*
+ * graph.h
+ *		From definitions to the snapshots that an environment should point at.
+ */
+#ifndef MM_GRAPH_H
+#define MM_GRAPH_H
+
+#include "catalog/snapshots.h"
+#include "common/names.h"
+
+/* A model with the names of those it reads. */
+typedef struct GraphNode
+{
+	Model *model;
+	List *parents;
+} GraphNode;
+
+/* What an environment has, against which definitions are frozen. */
+typedef struct Baseline
+{
+	const char *environment;
+	List *snapshots; /* its own, or prod's if it is new */
+	List *prod;
+} Baseline;
+
+/* graph.c */
+
+/* ModelSnapshots by the names of their models. */
+extern NameMap *mm_snapshots_by_name(List *snapshots);
+
+/* A GraphNode for each of the Models. */
+extern List *mm_graph_link(List *models, const Baseline *baseline);
+
+/* ModelSnapshots, upstream first.  Refuses a cycle, or a parent that is not there. */
+extern List *mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only);
+
+/* The same snapshots as they would be without previews. */
+extern List *mm_graph_without_previews(List *snapshots);
+
+/* selection.c */
+
+/* The GraphNodes to deploy when only the models that match "patterns" are wanted. */
+extern List *mm_graph_select(List *defined, List *patterns, const Baseline *baseline);
+
+#endif

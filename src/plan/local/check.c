@@ -1,0 +1,182 @@
+/*
+ * check.c
+ *		What this database has of a plan already, and whether it can do the rest.
+ *
+ * Writes nothing.  Only the models that are to be built are analysed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/placement.h"
+#include "common/lists.h"
+#include "common/names.h"
+#include "plan/local/local.h"
+#include "plan/planner.h"
+#include "refresh/refresh.h"
+#include "store/pointer.h"
+#include "store/store.h"
+
+Version *
+mm_local_version(const ModelSnapshot *snapshot)
+{
+	Version *version = mm_catalog_version(mm_catalog_version_id(snapshot));
+
+	/* managed.plan() takes no lock, so the janitor may be at work beside it. */
+	if (version == NULL)
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("version %s of model \"%s\" has just expired",
+							   snapshot->version, snapshot->model->name),
+						errhint("Try again.")));
+	return version;
+}
+
+static Oid
+relation_of(const ModelSnapshot *snapshot)
+{
+	return mm_store_relation(mm_store_relation_name(snapshot));
+}
+
+/* A DROP ... CASCADE may have taken a relation or a view from under the catalog. */
+void
+mm_local_survey(DeploymentPlan *plan)
+{
+	foreach_item(Step, step, plan->steps)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!mm_has_relation(step->new))
+			continue;
+		step->built = step->built && OidIsValid(relation_of(step->new));
+		step->moves = !plan->is_new && step->old != NULL &&
+					  !OidIsValid(mm_pointer_find(step->new->model, plan->environment));
+	}
+}
+
+static List *
+columns_of(const ModelSnapshot *snapshot)
+{
+	Oid relid = mm_has_relation(snapshot) ? relation_of(snapshot) : InvalidOid;
+
+	return OidIsValid(relid) ? mm_store_visible_columns(relid) : NIL;
+}
+
+/* A table stands in its child as a placeholder, and a VIEW as its own query. */
+static Analysis *
+analyze(Step *step)
+{
+	const Model *model = step->new->model;
+	List *parents = NIL;
+	Identity previous;
+
+	check_stack_depth();
+	if (step->analysis != NULL)
+		return step->analysis;
+	foreach_item(Step, read, step->parents)
+	{
+		Parent *parent = palloc0(sizeof(Parent));
+
+		parent->model = read->new->model;
+		mm_store_check_readable(parent->model, model);
+		if (parent->model->kind == KIND_VIEW)
+			parent->query = analyze(read)->query;
+		if (read->columns == NIL)
+			read->columns =
+				read->analysis ? read->analysis->columns : columns_of(read->new);
+		parent->columns = read->analysis ? read->analysis->columns : read->columns;
+		parents = lappend(parents, parent);
+	}
+	previous = mm_become_model(model);
+	step->analysis = mm_model_analyze(model, parents);
+	mm_identity_restore(previous);
+	return step->analysis;
+}
+
+static void
+remark(Step *step, char *phrase)
+{
+	step->remarks = lappend(step->remarks, phrase);
+}
+
+static void
+describe_mode(Step *step, const char *mode, const char *why)
+{
+	step->refresh_mode = mode;
+	if (mode != NULL && strcmp(mode, "FULL") == 0)
+		remark(step,
+			   psprintf("it will refresh in full%s%s", why ? ": " : "", why ? why : ""));
+}
+
+/* A preview is held to the same, so that it does not fail only on reaching prod. */
+static void
+forecast(Step *step)
+{
+	Identity previous = mm_become_model(step->new->model);
+	Forecast forecast = mm_refresh_forecast(step->new->model, step->analysis);
+
+	mm_identity_restore(previous);
+	describe_mode(step, forecast.incremental ? "INCREMENTAL" : "FULL", forecast.reason);
+	if (forecast.missing_indexes != NIL)
+		remark(step, psprintf("refreshes would be faster after: %s",
+							  mm_names_join(forecast.missing_indexes, "; ")));
+}
+
+static void
+check_version(Step *step)
+{
+	const Model *model = step->new->model;
+
+	step->columns = step->built ? columns_of(step->new) : analyze(step)->columns;
+	if (model->kind == KIND_FULL)
+		describe_mode(step, "FULL", "its kind is FULL");
+	else if (model->kind == KIND_MANAGED && !step->built)
+		forecast(step);
+	else if (model->kind == KIND_MANAGED)
+	{
+		char *why;
+		char *mode = mm_catalog_refresh_mode(mm_catalog_version_id(step->new), &why);
+
+		describe_mode(step, mode, why);
+	}
+	if (step->action == STEP_PREVIEW)
+		remark(step, "until it reaches prod it is a preview, which is not refreshed");
+	if (model->kind != KIND_VIEW)
+		mm_store_check_indexes(model, step->columns);
+}
+
+static void
+check_view(const DeploymentPlan *plan, const Step *step)
+{
+	const Model *model = (mm_has_relation(step->new) ? step->new : step->old)->model;
+	Oid view = mm_pointer_find(model, plan->environment);
+
+	if (!mm_has_relation(step->new))
+	{
+		if (OidIsValid(view))
+			mm_pointer_check_drop(model, view);
+	}
+	else if (OidIsValid(view))
+		mm_pointer_check_move(model, view,
+							  step->columns ? step->columns : columns_of(step->new));
+	else
+	{
+		mm_pointer_check_name(model, plan->environment);
+		mm_schema_require_create(model, plan->environment);
+	}
+}
+
+void
+mm_local_check(DeploymentPlan *plan)
+{
+	foreach_item(Step, step, plan->steps)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (step->action != STEP_NONE && mm_has_relation(step->new))
+		{
+			(void) mm_declared_readers(step->new->model);
+			step->old_columns = columns_of(step->old);
+			check_version(step);
+		}
+		if (step->moves)
+			check_view(plan, step);
+	}
+}

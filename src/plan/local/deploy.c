@@ -1,0 +1,168 @@
+/*
+ * deploy.c
+ *		Carrying out a plan in this database, and the janitor's share of the work.
+ *
+ * Whatever locks readers out comes last, and all at once.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "capture/capture.h"
+#include "catalog/placement.h"
+#include "common/lists.h"
+#include "common/locks.h"
+#include "plan/local/local.h"
+#include "plan/planner.h"
+#include "refresh/refresh.h"
+#include "store/pointer.h"
+#include "store/store.h"
+#include "store/swap.h"
+
+static bool needs_preload_warning;
+
+void
+mm_local_init(void)
+{
+	needs_preload_warning = !process_shared_preload_libraries_in_progress;
+}
+
+static Oid
+current_view(const DeploymentPlan *plan, const Step *step)
+{
+	return mm_pointer_find((step->new ? step->new : step->old)->model, plan->environment);
+}
+
+static void
+lock_out_readers(const DeploymentPlan *plan, List *reindexed)
+{
+	List *relations = NIL;
+
+	foreach_item(Step, step, plan->steps)
+	{
+		if (step->moves && OidIsValid(current_view(plan, step)))
+			relations = lappend_oid(relations, current_view(plan, step));
+	}
+	foreach_item(Version, version, reindexed)
+		relations = lappend_oid(relations, mm_store_relation(version->relation));
+	mm_swap_lock(relations,
+				 plan->operation == OPERATION_EXPIRE ? BRIEF_WAIT_MS : mm_swap_timeout());
+}
+
+static void
+move_view(const DeploymentPlan *plan, const Step *step)
+{
+	const Model *previous = step->old ? step->old->model : NULL;
+
+	if (step->moves && mm_has_relation(step->new))
+		mm_pointer_write(step->new->model, previous, plan->environment,
+						 mm_local_version(step->new));
+	else if (step->moves && OidIsValid(current_view(plan, step)))
+		mm_store_drop(current_view(plan, step));
+	else if (step->action == STEP_ALTER && mm_has_relation(step->new))
+		mm_pointer_describe(step->new->model, previous, plan->environment);
+}
+
+static void
+warn_of_idle_models(const DeploymentPlan *plan)
+{
+	List *downstream = NIL;
+	bool refreshes = false;
+
+	foreach_item(Step, step, plan->steps)
+	{
+		if (!mm_has_relation(step->new) || step->new->preview)
+			continue;
+		refreshes |= step->new->model->kind != KIND_VIEW;
+		if (step->new->model->target_lag == LAG_DOWNSTREAM)
+			downstream = lappend_int(downstream, mm_catalog_version_id(step->new));
+	}
+	foreach_item(char, model, downstream ? mm_catalog_undriven_models(downstream) : NIL)
+		ereport(
+			WARNING,
+			(errmsg(
+				 "model \"%s\" has a target_lag of DOWNSTREAM, but nothing downstream drives it",
+				 model),
+			 errhint("It is refreshed only by managed.refresh().")));
+
+	if (refreshes && needs_preload_warning)
+	{
+		needs_preload_warning = false;
+		ereport(
+			WARNING,
+			(errmsg(
+				 "no model will refresh by itself, because managed_models is not in shared_preload_libraries"),
+			 errhint(
+				 "Add managed_models to shared_preload_libraries and restart the server, or call managed.refresh().")));
+	}
+}
+
+void
+mm_local_deploy(DeploymentPlan *plan)
+{
+	List *reindexed;
+
+	mm_database_mark_whole();
+	reindexed = mm_local_build(plan);
+	lock_out_readers(plan, reindexed);
+	foreach_item(Version, version, reindexed)
+		mm_store_sync_indexes(mm_model_from_jsonb(version->definition),
+							  mm_store_open(version));
+	foreach_item(Step, step, plan->steps)
+	{
+		CHECK_FOR_INTERRUPTS();
+		move_view(plan, step);
+	}
+	if (plan->operation == OPERATION_EXPIRE)
+		mm_schema_drop_all(plan->environment);
+	else
+		warn_of_idle_models(plan);
+}
+
+void
+mm_local_adjust(const char *target, List *shifts, List *resumed)
+{
+	Bitmapset *failed = NULL;
+	int id = -1;
+
+	foreach_item(ModelSnapshot, snapshot, resumed)
+	{
+		int resumed_id = mm_catalog_version_id(snapshot);
+
+		if (mm_catalog_has_failures(resumed_id))
+			failed = bms_add_member(failed, resumed_id);
+	}
+	while ((id = bms_next_member(failed, id)) >= 0)
+	{
+		mm_lock(LOCK_VERSION, id, ExclusiveLock);
+		mm_catalog_clear_failures(id);
+	}
+	mm_local_shift(shifts);
+}
+
+void
+mm_local_drop_version(const char *target, const ModelSnapshot *snapshot)
+{
+	Version *version = mm_local_version(snapshot);
+	Oid relid = mm_store_relation(version->relation);
+
+	if (!mm_try_lock(LOCK_VERSION, version->id, ExclusiveLock))
+		ereport(ERROR,
+				(errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("it is being refreshed")));
+	if (OidIsValid(relid))
+		mm_swap_lock(list_make1_oid(relid), BRIEF_WAIT_MS);
+	mm_refresh_drop_state(version);
+	if (OidIsValid(relid))
+		mm_store_drop(relid);
+	mm_catalog_delete_version(version->id);
+}
+
+List *
+mm_local_tidy(bool dry_run)
+{
+	ListCell *cell;
+
+	foreach(cell, mm_catalog_shared_versions())
+		mm_store_unshare(mm_catalog_version(lfirst_int(cell)));
+	return mm_capture_collect(dry_run);
+}

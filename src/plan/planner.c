@@ -1,0 +1,285 @@
+/*
+ * planner.c
+ *		Deciding what takes an environment from its snapshots to others.
+ *
+ * Applying, promoting, rolling back and expiring differ only in where the wanted
+ * snapshots come from.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "catalog/environments.h"
+#include "catalog/pointers.h"
+#include "common/digest.h"
+#include "common/lists.h"
+#include "plan/category.h"
+#include "plan/graph.h"
+#include "plan/planner.h"
+
+#define PLAN_ID_DIGITS 16
+
+bool
+mm_has_relation(const ModelSnapshot *snapshot)
+{
+	return snapshot != NULL && snapshot->model->kind != KIND_EXTERNAL;
+}
+
+static bool
+same_version(const Step *step)
+{
+	return step->old != NULL &&
+		   step->new != NULL &&strcmp(step->old->version, step->new->version) == 0;
+}
+
+static bool
+same_snapshot(const Step *step)
+{
+	return same_version(step) &&
+		   strcmp(step->old->fingerprint, step->new->fingerprint) == 0;
+}
+
+static DeploymentPlan *
+start_plan(Target target, const char *environment, Operation operation)
+{
+	DeploymentPlan *plan = palloc0(sizeof(DeploymentPlan));
+
+	plan->target = target;
+	plan->environment = environment;
+	plan->operation = operation;
+	plan->is_new = mm_catalog_environment(target.name, environment) == NULL;
+	plan->pointed = mm_catalog_pointed_snapshots(target.name, environment);
+	return plan;
+}
+
+static Baseline
+read_baseline(const DeploymentPlan *plan)
+{
+	Baseline baseline = {.environment = plan->environment};
+
+	if (strcmp(plan->environment, PROD) != 0)
+		baseline.prod = mm_catalog_pointed_snapshots(plan->target.name, PROD);
+	baseline.snapshots = plan->is_new ? baseline.prod : plan->pointed;
+	return baseline;
+}
+
+/* A table stays suspended or not, as it was; a new one follows what it reads. */
+static bool
+inherits_suspension(const Step *step)
+{
+	if (same_version(step))
+		return step->old->suspended;
+	foreach_item(Step, parent, step->parents)
+	{
+		if (parent->new->suspended)
+			return true;
+	}
+	return false;
+}
+
+static Step *
+make_step(const DeploymentPlan *plan, ModelSnapshot *old, ModelSnapshot *new,
+		  NameMap *steps)
+{
+	Step *step = palloc0(sizeof(Step));
+
+	step->name = (new ? new : old)->model->name;
+	step->old = old;
+	step->new = new;
+	mm_name_map_put(steps, step->name, step);
+	if (new == NULL)
+		return step;
+
+	foreach_item(char, parent, new->parents)
+		step->parents = lappend(step->parents, mm_name_map_get(steps, parent));
+	if (same_snapshot(step))
+		new->id = old->id;
+	new->suspended = inherits_suspension(step);
+	step->built = !mm_has_relation(new) || same_version(step) || new->id != 0 ||
+				  mm_catalog_version_is_known(plan->target.name, new);
+	return step;
+}
+
+static void
+make_steps(DeploymentPlan *plan, List *current, List *wanted)
+{
+	NameMap *old = mm_snapshots_by_name(current);
+	NameMap *steps = mm_name_map();
+
+	foreach_item(ModelSnapshot, new, wanted)
+	{
+		CHECK_FOR_INTERRUPTS();
+		plan->steps =
+			lappend(plan->steps,
+					make_step(plan, mm_name_map_get(old, new->model->name), new, steps));
+	}
+	foreach_item(ModelSnapshot, snapshot, current)
+	{
+		if (mm_name_map_get(steps, snapshot->model->name) == NULL)
+			plan->steps = lappend(plan->steps, make_step(plan, snapshot, NULL, steps));
+	}
+}
+
+static StepAction
+choose_action(const Step *step)
+{
+	if (step->new == NULL || (!mm_has_relation(step->new) && mm_has_relation(step->old)))
+		return STEP_DROP;
+	if (!step->built)
+		return step->new->preview && step->new->model->kind != KIND_VIEW ? STEP_PREVIEW
+																		 : STEP_BUILD;
+	if (same_snapshot(step))
+		return step->moves ? STEP_REUSE : STEP_NONE;
+	if (same_version(step) || (step->old != NULL && !mm_has_relation(step->new)))
+		return STEP_ALTER;
+	return STEP_REUSE;
+}
+
+static bool
+view_moves(const DeploymentPlan *plan, const Step *step)
+{
+	if (!mm_has_relation(step->new))
+		return !plan->is_new && mm_has_relation(step->old);
+	return step->moves || plan->is_new ||
+		   (step->action != STEP_NONE && step->action != STEP_ALTER);
+}
+
+/*
+ * A new environment takes nothing away from prod, and needs no right to the
+ * models that it merely shares.
+ */
+static void
+require_roles(const DeploymentPlan *plan)
+{
+	NameMap *pointed = mm_snapshots_by_name(plan->pointed);
+
+	foreach_item(Step, step, plan->steps)
+	{
+		ModelSnapshot *replaced = mm_name_map_get(pointed, step->name);
+
+		if (step->action == STEP_NONE)
+			continue;
+		if (step->new != NULL)
+			mm_model_require_role(step->new->model);
+		if (replaced != NULL && OidIsValid(get_role_oid(replaced->model->role, true)))
+			mm_model_require_role(replaced->model);
+	}
+}
+
+static char *
+identify(const DeploymentPlan *plan)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s %s", plan->environment, plan->target.name);
+	foreach_item(Step, step, plan->steps)
+	{
+		if (step->action != STEP_NONE)
+			appendStringInfo(&text, "\n%s %s %d", step->old ? step->old->fingerprint : "",
+							 step->new ? step->new->fingerprint : "", step->action);
+	}
+	return mm_digest(text.data, PLAN_ID_DIGITS);
+}
+
+static DeploymentPlan *
+decide(DeploymentPlan *plan, List *current, List *wanted)
+{
+	make_steps(plan, current, wanted);
+	plan->target.methods->survey(plan);
+	foreach_item(Step, step, plan->steps)
+	{
+		step->action = choose_action(step);
+		step->moves = view_moves(plan, step);
+	}
+	if (plan->operation != OPERATION_EXPIRE)
+		require_roles(plan);
+	plan->target.methods->check(plan);
+	foreach_item(Step, step, plan->steps)
+	{
+		CHECK_FOR_INTERRUPTS();
+		mm_categorize(step);
+	}
+	plan->id = identify(plan);
+	return plan;
+}
+
+DeploymentPlan *
+mm_plan_apply(Target target, const char *environment, const ApplyOptions *options)
+{
+	DeploymentPlan *plan = start_plan(target, environment, OPERATION_APPLY);
+	Baseline baseline = read_baseline(plan);
+	List *defined = NIL;
+	List *nodes;
+
+	foreach_item(Model, model, mm_catalog_definitions())
+	{
+		if (model->enabled)
+			defined = lappend(defined, model);
+	}
+	nodes = options->selects ? mm_graph_select(defined, options->patterns, &baseline)
+							 : mm_graph_link(defined, &baseline);
+	return decide(plan, baseline.snapshots,
+				  mm_graph_freeze(nodes, &baseline, options->forward_only));
+}
+
+DeploymentPlan *
+mm_plan_promote(Target target, const char *source, const char *destination)
+{
+	DeploymentPlan *plan = start_plan(target, destination, OPERATION_PROMOTE);
+	List *wanted;
+
+	(void) mm_catalog_require_environment(target.name, source);
+	wanted = mm_catalog_pointed_snapshots(target.name, source);
+	if (strcmp(destination, PROD) == 0)
+		wanted = mm_graph_without_previews(wanted);
+	return decide(plan, read_baseline(plan).snapshots, wanted);
+}
+
+static Deployment *
+find_deployment(const DeploymentPlan *plan, const int64 *id)
+{
+	Deployment *deployment =
+		id ? mm_catalog_deployment(plan->target.name, plan->environment, *id)
+		   : mm_catalog_previous_deployment(plan->target.name, plan->environment);
+
+	if (deployment == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						id ? errmsg("environment \"%s\" has no deployment %lld",
+									plan->environment, (long long) *id)
+						   : errmsg("environment \"%s\" has no previous deployment",
+									plan->environment),
+						errhint("The view managed.deployments lists the deployments.")));
+	return deployment;
+}
+
+DeploymentPlan *
+mm_plan_rollback(Target target, const char *environment, const int64 *deployment)
+{
+	DeploymentPlan *plan = start_plan(target, environment, OPERATION_ROLLBACK);
+	Deployment *earlier;
+	List *wanted;
+
+	(void) mm_catalog_require_environment(target.name, environment);
+	earlier = find_deployment(plan, deployment);
+	wanted = mm_catalog_snapshots(earlier->snapshots);
+	if (list_length(wanted) < list_length(earlier->snapshots))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "cannot roll back to deployment %lld because its snapshots have expired",
+				 (long long) earlier->id),
+			 errhint(
+				 "Define the models as they were, and apply.  managed_models.snapshot_ttl sets how long snapshots are kept.")));
+	return decide(plan, plan->pointed, wanted);
+}
+
+DeploymentPlan *
+mm_plan_expire(Target target, const char *environment)
+{
+	DeploymentPlan *plan = start_plan(target, environment, OPERATION_EXPIRE);
+
+	return decide(plan, plan->pointed, NIL);
+}

@@ -1,0 +1,183 @@
+/*
+ * indexes.c
+ *		The indexes that a model declares, that of its clustering included.
+ *
+ * Such an index is known by the start of its name, which holds a digest of its
+ * key.  Other indexes on the table are not touched.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_utilcmd.h"
+#include "parser/parser.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "common/command.h"
+#include "common/compat.h"
+#include "common/digest.h"
+#include "common/lists.h"
+#include "common/names.h"
+#include "store/store.h"
+
+#define DECLARED_PREFIX "declared_"
+#define KEY_DIGITS 12
+
+typedef struct DeclaredIndex
+{
+	const char *model;
+	const char *key; /* what goes between CREATE INDEX's parentheses */
+	char *prefix;	 /* of its name */
+} DeclaredIndex;
+
+static List *
+declared_indexes(const Model *model)
+{
+	List *keys = list_copy(model->indexes);
+	List *indexes = NIL;
+
+	if (model->clustered_by != NIL)
+		keys =
+			lappend(keys, psprintf("(%s)", mm_names_join(model->clustered_by, "), (")));
+	foreach_item(char, key, keys)
+	{
+		DeclaredIndex *index = palloc(sizeof(DeclaredIndex));
+
+		index->model = model->name;
+		index->key = key;
+		index->prefix = psprintf(DECLARED_PREFIX "%s", mm_digest(key, KEY_DIGITS));
+		indexes = lappend(indexes, index);
+	}
+	return indexes;
+}
+
+/* The OIDs of the table's indexes whose names start so. */
+static List *
+indexes_named(Oid relid, const char *prefix)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		if (strncmp(get_rel_name(lfirst_oid(cell)), prefix, strlen(prefix)) == 0)
+			found = lappend_oid(found, lfirst_oid(cell));
+	}
+	table_close(table, NoLock);
+	return found;
+}
+
+/* A position would be one in a statement that the user never wrote. */
+static void
+index_error_context(void *arg)
+{
+	const DeclaredIndex *index = arg;
+
+	errposition(0);
+	errcontext("index (%s) of model \"%s\"", index->key, index->model);
+}
+
+/* The IndexElems.  Whatever else the text might have slipped in is left behind. */
+static List *
+parse_key(const char *key)
+{
+	List *statements =
+		raw_parser(psprintf("CREATE INDEX ON t (%s\n)", key), RAW_PARSE_DEFAULT);
+
+	return castNode(IndexStmt, linitial_node(RawStmt, statements)->stmt)->indexParams;
+}
+
+/* DefineIndex, since the model's role has no CREATE privilege on the schema. */
+static void
+build_index(const Model *model, DeclaredIndex *index, Oid relid)
+{
+	ErrorContextCallback context = {error_context_stack, index_error_context, index};
+	IndexStmt *statement = makeNode(IndexStmt);
+	Identity previous = mm_become_model(model);
+
+	error_context_stack = &context;
+	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(relid), -1);
+	statement->idxname = ChooseRelationName(index->prefix, psprintf("%u", relid), "idx",
+											get_rel_namespace(relid), false);
+	statement->idxcomment = psprintf("Declared as (%s).", index->key);
+	statement->accessMethod = DEFAULT_INDEX_TYPE;
+	statement->indexParams = parse_key(index->key);
+	mm_define_index(relid, transformIndexStmt(relid, statement, index->key));
+	CommandCounterIncrement();
+	error_context_stack = context.previous;
+	mm_identity_restore(previous);
+}
+
+void
+mm_store_build_indexes(const Model *model, Oid relid)
+{
+	foreach_item(DeclaredIndex, index, declared_indexes(model))
+	{
+		if (indexes_named(relid, index->prefix) == NIL)
+			build_index(model, index, relid);
+	}
+}
+
+List *
+mm_store_stale_indexes(const Model *model, Oid relid)
+{
+	List *stale = indexes_named(relid, DECLARED_PREFIX);
+
+	foreach_item(DeclaredIndex, index, declared_indexes(model))
+		stale = list_difference_oid(stale, indexes_named(relid, index->prefix));
+	return stale;
+}
+
+void
+mm_store_sync_indexes(const Model *model, Oid relid)
+{
+	ListCell *cell;
+
+	mm_store_build_indexes(model, relid);
+	foreach(cell, mm_store_stale_indexes(model, relid))
+		mm_command_as_extension_owner("DROP INDEX %s",
+									  mm_relation_name(lfirst_oid(cell)));
+}
+
+/* The column that an element is, bare or in parentheses, or NULL. */
+static const char *
+element_column(const IndexElem *element)
+{
+	if (element->expr != NULL && IsA(element->expr, ColumnRef))
+	{
+		Node *last = llast(((ColumnRef *) element->expr)->fields);
+
+		return IsA(last, String) ? strVal(last) : NULL;
+	}
+	return element->name;
+}
+
+void
+mm_store_check_indexes(const Model *model, const List *columns)
+{
+	List *names = NIL;
+
+	foreach_item(Column, column, columns)
+		names = lappend(names, column->name);
+	foreach_item(DeclaredIndex, index, declared_indexes(model))
+	{
+		ErrorContextCallback context = {error_context_stack, index_error_context, index};
+
+		error_context_stack = &context;
+		foreach_item(IndexElem, element, parse_key(index->key))
+		{
+			const char *name = element_column(element);
+
+			if (name != NULL && !mm_names_contain(names, name))
+				ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+								errmsg("model \"%s\" has no column \"%s\" to index",
+									   model->name, name)));
+		}
+		error_context_stack = context.previous;
+	}
+}

@@ -1,0 +1,64 @@
+/*
+ * pointer.h
+ *		The views through which an environment shows its versions.
+ */
+#ifndef MM_POINTER_H
+#define MM_POINTER_H
+
+#include "catalog/versions.h"
+
+/* pointer.c */
+
+/* The view that we made for the model there, or InvalidOid.  Takes no lock. */
+extern Oid mm_pointer_find(const Model *model, const char *environment);
+
+/*
+ * Refuses unless the view could be made to show these Columns, or be dropped,
+ * with nothing of a user's lost.
+ */
+extern void mm_pointer_check_move(const Model *model, Oid view, const List *columns);
+extern void mm_pointer_check_drop(const Model *model, Oid view);
+
+/* Refuses if something that is not the model's view has its name. */
+extern void mm_pointer_check_name(const Model *model, const char *environment);
+
+/*
+ * Creates or moves the view, and gives it the model's owner, comments and
+ * grants.  "previous" is the model that it showed so far, or NULL.  The caller
+ * has locked an existing view.
+ */
+extern void mm_pointer_write(const Model *model, const Model *previous,
+							 const char *environment, const Version *version);
+
+/* Only the comments and grants, which does not disturb readers. */
+extern void mm_pointer_describe(const Model *model, const Model *previous,
+								const char *environment);
+
+/* Whether a view is one of ours; if so, moves it to the version's relation. */
+extern bool mm_is_pointer(Oid view);
+extern void mm_pointer_retarget(Oid view, const Version *version);
+
+/* Re-creates the views of a version that a cascade has taken. */
+extern void mm_pointer_restore_all(const Version *version);
+
+/* The OIDs of the roles that the model grants to; raises an error for a missing one. */
+extern List *mm_declared_readers(const Model *model);
+
+/* schema.c */
+
+/* The unquoted name of the schema that holds the model's view. */
+extern char *mm_pointer_schema(const Model *model, const char *environment);
+
+/* Refuses unless the caller or the model's role may have a view created there. */
+extern void mm_schema_require_create(const Model *model, const char *environment);
+
+/* Creates that schema if need be, and returns it. */
+extern Oid mm_schema_ensure(const Model *model, const char *environment);
+
+/* If that schema is our doing, lets the model's declared readers use it. */
+extern void mm_schema_admit_readers(const Model *model, const char *environment);
+
+/* Drops the schemas that were created for an environment, if they are empty. */
+extern void mm_schema_drop_all(const char *environment);
+
+#endif

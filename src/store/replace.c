@@ -1,0 +1,129 @@
+/*
+ * replace.c
+ *		Putting another relation in the place of a version's, and dropping one.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/dependents.h"
+#include "catalog/placement.h"
+#include "common/command.h"
+#include "common/lists.h"
+#include "store/grants.h"
+#include "store/pointer.h"
+#include "store/store.h"
+#include "store/swap.h"
+
+static const char *
+kind_keyword(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_VIEW ? "VIEW" : "TABLE";
+}
+
+static void
+rename_relation(Oid relid, const char *name)
+{
+	mm_command_as_extension_owner("ALTER %s %s RENAME TO %s", kind_keyword(relid),
+								  mm_relation_name(relid), quote_identifier(name));
+}
+
+void
+mm_store_drop(Oid relid)
+{
+	mm_command_as_extension_owner("DROP %s %s", kind_keyword(relid),
+								  mm_relation_name(relid));
+}
+
+static List *
+pointers_to(Oid relid)
+{
+	List *pointers = NIL;
+	ListCell *cell;
+
+	foreach(cell, mm_catalog_reading_views(relid))
+	{
+		if (mm_is_pointer(lfirst_oid(cell)))
+			pointers = lappend_oid(pointers, lfirst_oid(cell));
+	}
+	return pointers;
+}
+
+/*
+ * A superseded VIEW need not work on the new columns.  It is dropped, with the
+ * views over it, to be built again if a rollback wants it.
+ */
+static void
+drop_superseded_view(const Version *version)
+{
+	Oid view = mm_store_relation(version->relation);
+
+	check_stack_depth();
+	if (!OidIsValid(view))
+		return;
+	foreach_item(Version, child, mm_catalog_views_over(version->id))
+		drop_superseded_view(child);
+	mm_store_drop(view);
+}
+
+static void
+move_dependents(const Version *version, Oid old)
+{
+	ListCell *cell;
+
+	foreach(cell, pointers_to(old))
+		mm_pointer_retarget(lfirst_oid(cell), version);
+	foreach_item(Version, child, mm_catalog_views_over(version->id))
+	{
+		if (!list_member_oid(mm_catalog_reading_views(old),
+							 mm_store_relation(child->relation)))
+			continue;
+		if (mm_catalog_version_is_retired(child->id))
+			drop_superseded_view(child);
+		else
+			mm_store_rebind_view(child);
+	}
+}
+
+/* Every view through which a reader may be on its way to the relation. */
+static List *
+add_views_over(List *relations, Oid relid)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (list_member_oid(relations, relid))
+		return relations;
+	relations = lcons_oid(relid, relations);
+	if (mm_is_pointer(relid))
+		return relations;
+	foreach(cell, mm_catalog_reading_views(relid))
+		relations = add_views_over(relations, lfirst_oid(cell));
+	return relations;
+}
+
+void
+mm_store_replace(const Version *version, Oid replacement)
+{
+	Oid old = mm_store_relation(version->relation);
+
+	check_stack_depth();
+	if (version->kind != KIND_VIEW)
+		mm_store_sync_indexes(mm_model_from_jsonb(version->definition), replacement);
+	if (OidIsValid(old))
+	{
+		mm_swap_lock(add_views_over(NIL, old), mm_swap_timeout());
+		mm_grant_acl(replacement, NULL, mm_relation_acl(old, NULL));
+		rename_relation(old, psprintf("replaced_%u", old));
+	}
+	rename_relation(replacement, version->relation);
+	if (OidIsValid(old))
+	{
+		move_dependents(version, old);
+		mm_store_drop(old);
+	}
+	mm_pointer_restore_all(version);
+}
