@@ -8,7 +8,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_extension.h"
 #include "commands/event_trigger.h"
+#include "commands/extension.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -53,6 +55,10 @@ mm_before_drop_extension(PG_FUNCTION_ARGS)
 		!list_member(((DropStmt *) command)->objects, makeString("managed_models")) ||
 		!has_privs_of_role(GetUserId(), mm_extension_owner()))
 		PG_RETURN_VOID();
+
+	/* The launcher sees this lock, and terminates any refresh that is under way. */
+	LockDatabaseObject(ExtensionRelationId, get_extension_oid("managed_models", false), 0,
+					   AccessExclusiveLock);
 
 	/* Refreshes lock this before any source, and writers never do. */
 	LockRelationOid(mm_catalog_relation("versions"), AccessExclusiveLock);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/history.h"
 #include "catalog/statement.h"
 #include "catalog/versions.h"
 
@@ -49,4 +50,5 @@ mm_catalog_add_history(const HistoryEntry *entry)
 		mm_arg_timestamp(entry->data_timestamp), mm_arg_timestamp(entry->started_at),
 		mm_arg_interval(entry->duration), mm_arg_int64(entry->rows_inserted),
 		mm_arg_int64(entry->rows_deleted), mm_arg_text(entry->error));
+	mm_catalog_prune_history(entry->version_id);
 }

@@ -39,6 +39,11 @@ LATERAL (VALUES
      pg_catalog.format('the extension is at version %s and its library at %s, so scheduled refreshes are paused',
                        e.extversion, w.library_version),
      'Restart the server if the library is the older; otherwise run ALTER EXTENSION managed_models UPDATE.'),
+    ('restore', NOT (SELECT relispopulated FROM pg_catalog.pg_class
+                     WHERE oid = pg_catalog.to_regclass('managed_internal.restore_sentinel'))
+                AND EXISTS (TABLE managed_internal.versions),
+     'this database is being restored, or was restored in part, so scheduled refreshes are paused',
+     'Once all is back, run REFRESH MATERIALIZED VIEW managed_internal.restore_sentinel.'),
     ('vacuum', NOT (pg_catalog.current_setting('autovacuum')::boolean AND pg_catalog.current_setting('track_counts')::boolean),
      'autovacuum is off, so the tables of models grow with every refresh',
      'Turn on autovacuum and track_counts.')
@@ -84,16 +89,20 @@ FROM (VALUES
     (2, 'worker', CASE WHEN pg_catalog.pg_is_in_recovery() THEN 'workers will start when this standby is promoted'
                        ELSE 'nothing else keeps workers from starting' END),
     (3, 'version', 'the extension matches its library'),
-    (4, 'vacuum', 'autovacuum is on'),
-    (5, 'failures', 'no model is failing'),
-    (6, 'lag', 'no active model is behind its target lag'),
-    (7, 'downstream', 'every DOWNSTREAM model is driven')
+    (4, 'restore', 'no restore is under way'),
+    (5, 'vacuum', 'autovacuum is on'),
+    (6, 'failures', 'no model is failing'),
+    (7, 'lag', 'no active model is behind its target lag'),
+    (8, 'downstream', 'every DOWNSTREAM model is driven'),
+    (9, 'targets', 'no Snowflake target is paused or has a failed statement')
 ) AS c (position, name, detail)
 LEFT JOIN (
     TABLE managed_internal.server_problems
   UNION ALL
     -- Probes advance data timestamps on the primary only.
     SELECT * FROM managed_internal.model_problems WHERE name <> 'lag' OR NOT pg_catalog.pg_is_in_recovery()
+  UNION ALL
+    SELECT 'targets', detail, hint FROM managed_internal.target_problems
 ) p USING (name)
 ORDER BY c.position, p.detail;
 COMMENT ON VIEW managed_internal.health IS 'The rows of health().';

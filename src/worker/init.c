@@ -8,11 +8,13 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "postmaster/postmaster.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
 
+#include "catalog/history.h"
+#include "worker/chores.h"
+#include "worker/launcher.h"
 #include "worker/pool.h"
 #include "worker/timetable.h"
 #include "worker/worker.h"
@@ -21,6 +23,7 @@
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
+static object_access_hook_type next_access_hook;
 
 static bool wake_at_commit;
 
@@ -63,14 +66,41 @@ at_transaction_end(XactEvent event, void *arg)
 		wake_at_commit = false;
 }
 
-void
-mm_worker_register_sender(const Sender *sender)
+/*
+ * The launcher would soon see that the database is wanted.  But DROP DATABASE with
+ * FORCE does not wait, and refuses to terminate a process of another role.
+ */
+static void
+at_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
+	if (next_access_hook != NULL)
+		next_access_hook(access, class, object, column, arg);
+	if (access == OAT_DROP && class == DatabaseRelationId)
+		mm_pool_evict(object);
+}
+
+static void
+define_settings(void)
+{
+	DefineCustomIntVariable("managed_models.history_limit",
+							"Number of refreshes of each version that the history keeps.",
+							NULL, &mm_history_limit, mm_history_limit, 1, INT_MAX,
+							PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"managed_models.max_workers", "Maximum number of processes that refresh models.",
+		"They are shared by all databases, and count against max_worker_processes.",
+		&mm_max_workers, mm_max_workers, 1, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("managed_models.janitor_interval",
+							"Time between the worker's runs of the janitor.",
+							"Zero leaves the janitor to be called by hand.",
+							&mm_janitor_interval, mm_janitor_interval, 0, INT_MAX,
+							PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 }
 
 void
 mm_worker_init(void)
 {
+	define_settings();
 	if (!process_shared_preload_libraries_in_progress || IsBinaryUpgrade)
 		return;
 
@@ -78,5 +108,8 @@ mm_worker_init(void)
 	shmem_request_hook = request_shared_memory;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = create_shared_memory;
+	next_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
 	RegisterXactCallback(at_transaction_end, NULL);
+	mm_launcher_register();
 }

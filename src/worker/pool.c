@@ -17,6 +17,12 @@
 /* How long a busy worker stays before it makes way for another database. */
 #define TURN MILLISECONDS(500)
 
+/* How long a spare worker keeps its slot, and the models that it has compiled. */
+#define SPARE_TIME SECONDS(30)
+
+/* Our launcher, logical replication's, and one to install capture. */
+#define OTHER_PROCESSES 3
+
 #define EVICTION_POLL_MS 5
 #define EVICTION_PATIENCE SECONDS(5)
 
@@ -44,10 +50,24 @@ mm_pool_create(LWLock *lock)
 	}
 }
 
+int
+mm_pool_limit(void)
+{
+	return Max(Min(mm_max_workers, max_worker_processes - OTHER_PROCESSES), 1);
+}
+
 bool
 mm_slot_is_live(const Slot *slot)
 {
 	return slot->state != SLOT_FREE && slot->state != SLOT_EXITED;
+}
+
+void
+mm_slot_wake(Slot *slot)
+{
+	slot->woken = true;
+	if (slot->latch != NULL)
+		SetLatch(slot->latch);
 }
 
 void
@@ -73,11 +93,8 @@ mm_pool_wake(Oid database)
 	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
 	foreach_slot(slot)
 	{
-		if (slot->database == database && slot->latch != NULL)
-		{
-			slot->woken = true;
-			SetLatch(slot->latch);
-		}
+		if (slot->database == database && slot->state == SLOT_WATCHING)
+			mm_slot_wake(slot);
 	}
 	if (mm_pool->wake_ups < MAX_WAKE_UPS)
 		mm_pool->to_wake[mm_pool->wake_ups] = database;
@@ -105,8 +122,8 @@ terminate_workers(Oid database)
 	return any;
 }
 
-static void
-wait_for_latch(long milliseconds)
+void
+mm_wait_for_latch(long milliseconds)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 milliseconds, PG_WAIT_EXTENSION);
@@ -120,7 +137,7 @@ mm_pool_evict(Oid database)
 	TimestampTz deadline = GetCurrentTimestamp() + EVICTION_PATIENCE;
 
 	while (terminate_workers(database) && GetCurrentTimestamp() < deadline)
-		wait_for_latch(EVICTION_POLL_MS);
+		mm_wait_for_latch(EVICTION_POLL_MS);
 }
 
 static void
@@ -170,17 +187,8 @@ mm_pool_report(const Report *report)
 {
 	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
 	my_slot->report = *report;
+	my_slot->reported = true;
 	if (report->needs_sender)
-		wake_launcher();
-	LWLockRelease(mm_pool->lock);
-}
-
-void
-mm_pool_set_watching(void)
-{
-	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
-	my_slot->state = SLOT_WATCHING;
-	if (mm_pool->contended)
 		wake_launcher();
 	LWLockRelease(mm_pool->lock);
 }
@@ -206,7 +214,7 @@ mm_pool_set_busy(int64 expected_duration)
 	bool admitted;
 
 	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
-	admitted = !slow || count_slow_jobs(now) < Max(mm_max_workers - 1, 1);
+	admitted = !slow || count_slow_jobs(now) < Max(mm_pool_limit() - 1, 1);
 	if (admitted)
 	{
 		my_slot->state = SLOT_BUSY;
@@ -216,22 +224,6 @@ mm_pool_set_busy(int64 expected_duration)
 	}
 	LWLockRelease(mm_pool->lock);
 	return admitted;
-}
-
-bool
-mm_pool_is_helper(void)
-{
-	bool found = false;
-
-	LWLockAcquire(mm_pool->lock, LW_SHARED);
-	foreach_slot(slot)
-	{
-		if (mm_slot_is_live(slot) && slot->database == my_slot->database &&
-			!slot->is_sender && slot->launched_at < my_slot->launched_at)
-			found = true;
-	}
-	LWLockRelease(mm_pool->lock);
-	return found;
 }
 
 /*
@@ -268,12 +260,46 @@ was_called(void)
 	return called;
 }
 
-void
-mm_pool_sleep_until(TimestampTz until)
+/*
+ * One watcher is enough for a database.  If there is another, it is woken to see
+ * what this worker has done.  Returns whether this one is the watcher.
+ */
+static bool
+take_watch(void)
 {
-	long remaining;
+	bool watching = true;
 
-	while (!was_called() && (remaining = TimestampDifferenceMilliseconds(
-								 GetCurrentTimestamp(), until)) > 0)
-		wait_for_latch(remaining);
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	foreach_slot(slot)
+	{
+		if (slot != my_slot && slot->database == my_slot->database &&
+			slot->state == SLOT_WATCHING && !slot->is_sender && !slot->dismissed)
+		{
+			mm_slot_wake(slot);
+			watching = false;
+		}
+	}
+	my_slot->state = watching ? SLOT_WATCHING : SLOT_SPARE;
+	if (mm_pool->contended)
+		wake_launcher();
+	LWLockRelease(mm_pool->lock);
+	return watching;
+}
+
+bool
+mm_pool_rest(TimestampTz until)
+{
+	bool watching = take_watch();
+
+	if (!watching)
+		until = GetCurrentTimestamp() + SPARE_TIME;
+	while (!was_called())
+	{
+		long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until);
+
+		if (remaining == 0)
+			return watching;
+		mm_wait_for_latch(remaining);
+	}
+	return !mm_pool_must_leave();
 }

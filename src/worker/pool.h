@@ -29,6 +29,7 @@ typedef enum SlotState
 	SLOT_STARTING,
 	SLOT_WATCHING, /* asleep or probing, so it will see what falls due */
 	SLOT_BUSY,
+	SLOT_SPARE, /* asleep until the launcher calls, since another is watching */
 	SLOT_EXITED
 } SlotState;
 
@@ -56,6 +57,7 @@ typedef struct Slot
 	Oid extension;
 	TimestampTz slow_from; /* when its job will count as slow, if it is busy */
 	Report report;
+	bool reported; /* since the launcher last looked */
 	bool failed;
 
 	bool woken; /* by a backend, since the worker last looked */
@@ -90,9 +92,16 @@ extern int mm_max_workers;
 extern Size mm_pool_size(void);
 extern void mm_pool_create(LWLock *lock);
 
+/* managed_models.max_workers, or fewer if the server has few processes. */
+extern int mm_pool_limit(void);
+
 /* The caller holds the lock. */
 extern bool mm_slot_is_live(const Slot *slot);
+extern void mm_slot_wake(Slot *slot);
 extern void mm_slot_terminate(Slot *slot);
+
+/* Sleeps, resets the latch and checks for interrupts. */
+extern void mm_wait_for_latch(long milliseconds);
 
 /* Tells the launcher and the database's workers that there may be new work. */
 extern void mm_pool_wake(Oid database);
@@ -106,16 +115,16 @@ extern void mm_pool_evict(Oid database);
 extern Oid mm_pool_join(int index, int32 launch);
 extern void mm_pool_set_extension(Oid extension);
 extern void mm_pool_report(const Report *report);
-extern void mm_pool_set_watching(void);
 
 /* Returns false if the job is slow and must leave this worker to others. */
 extern bool mm_pool_set_busy(int64 expected_duration);
 
-/* Whether an older worker serves the same database. */
-extern bool mm_pool_is_helper(void);
 extern bool mm_pool_must_leave(void);
 
-/* Returns early if woken or dismissed. */
-extern void mm_pool_sleep_until(TimestampTz until);
+/*
+ * Returns at that time, or earlier if woken.  If another worker is watching the
+ * database, waits to be called instead.  Returns false if it is time to leave.
+ */
+extern bool mm_pool_rest(TimestampTz until);
 
 #endif

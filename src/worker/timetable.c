@@ -168,27 +168,28 @@ mm_timetable_postpone(int version_id, TimestampTz refreshed_at, TimestampTz retr
 	dshash_release_lock(table, entry);
 }
 
-TimestampTz
-mm_timetable_chore_time(int chore)
-{
-	return mm_timetable_standing(CHORE_ID(chore), 0).current_at;
-}
-
 bool
-mm_timetable_claim_chore(int chore, TimestampTz last)
+mm_timetable_claim_chore(int chore, int64 interval)
 {
+	TimestampTz now = GetCurrentTimestamp();
 	Entry *entry = lock_entry(CHORE_ID(chore), 0);
-	bool claimed = entry->standing.current_at == last;
+	bool claimed = entry->standing.current_at + interval <= now;
 
 	if (claimed)
-		entry->standing.current_at = GetCurrentTimestamp();
+		entry->standing.current_at = now;
 	dshash_release_lock(table, entry);
 	return claimed;
 }
 
+void
+mm_timetable_delay_chore(int chore, TimestampTz begun_at)
+{
+	mm_timetable_confirm(CHORE_ID(chore), 0, begun_at);
+}
+
 /* Deletes a database's entries, except an installation's chores and these versions. */
 static void
-forget(Oid database, Oid installation, const Bitmapset *ids)
+forget(Oid database, Oid installation, const List *ids)
 {
 	dshash_seq_status scan;
 	Entry *entry;
@@ -198,7 +199,7 @@ forget(Oid database, Oid installation, const Bitmapset *ids)
 	{
 		const Key *key = &entry->key;
 		bool needed = key->installation == installation &&
-					  (key->id < 0 || bms_is_member(key->id, ids));
+					  (key->id < 0 || list_member_int(ids, key->id));
 
 		if (key->database == database && !needed)
 			dshash_delete_current(&scan);
@@ -207,7 +208,7 @@ forget(Oid database, Oid installation, const Bitmapset *ids)
 }
 
 void
-mm_timetable_keep_versions(const Bitmapset *ids)
+mm_timetable_keep_versions(const List *ids)
 {
 	forget(MyDatabaseId, make_key(0).installation, ids);
 }
@@ -215,5 +216,5 @@ mm_timetable_keep_versions(const Bitmapset *ids)
 void
 mm_timetable_forget_database(Oid database)
 {
-	forget(database, InvalidOid, NULL);
+	forget(database, InvalidOid, NIL);
 }

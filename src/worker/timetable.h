@@ -10,7 +10,7 @@
 #define MM_TIMETABLE_H
 
 #include "datatype/timestamp.h"
-#include "nodes/bitmapset.h"
+#include "nodes/pg_list.h"
 #include "storage/lwlock.h"
 
 typedef struct Standing
@@ -40,14 +40,14 @@ extern void mm_timetable_postpone(int version_id, TimestampTz refreshed_at,
 								  TimestampTz retry_at, int failures);
 
 /*
- * When a periodic chore was last begun, by any worker; zero if never.  Claiming
- * it fails if another has begun it since "last".
+ * Succeeds, for one worker, if the chore was last begun at least "interval" ago.
+ * Delaying it makes it count as begun at that later time.
  */
-extern TimestampTz mm_timetable_chore_time(int chore);
-extern bool mm_timetable_claim_chore(int chore, TimestampTz last);
+extern bool mm_timetable_claim_chore(int chore, int64 interval);
+extern void mm_timetable_delay_chore(int chore, TimestampTz begun_at);
 
 /* Forgets all versions but these. */
-extern void mm_timetable_keep_versions(const Bitmapset *ids);
+extern void mm_timetable_keep_versions(const List *ids);
 
 /* For the launcher; needs no transaction. */
 extern void mm_timetable_forget_database(Oid database);

@@ -1,0 +1,103 @@
+/*
+ * schedule.c
+ *		What the workers read and write in the catalog.
+ */
+#include "postgres.h"
+
+#include "commands/extension.h"
+
+#include "catalog/schedule.h"
+#include "catalog/statement.h"
+#include "common/lists.h"
+
+#define LIVE_VERSIONS                                                                     \
+	"SELECT v.id, v.model, v.kind, v.parents, v.target_lag, v.suspended, v.created_at,"   \
+	"       CASE WHEN v.kind = 'FULL' THEN v.definition END AS definition,"               \
+	"       p.data_timestamp, p.last_duration, p.reads_sources, p.last_error, p.failures" \
+	" FROM managed_internal.versions v"                                                   \
+	" JOIN managed_internal.progress p ON p.version_id = v.id"                            \
+	" WHERE v.retired_at IS NULL AND NOT v.preview"
+
+static LiveVersion *
+live_version(const Row *row)
+{
+	LiveVersion *version = palloc(sizeof(LiveVersion));
+
+	version->id = (int) mm_row_int64(row, "id");
+	version->model = mm_row_text(row, "model");
+	version->kind = mm_model_kind_from_name(mm_row_text(row, "kind"));
+	version->parents = mm_row_ids(row, "parents");
+	version->definition = mm_row_jsonb(row, "definition");
+	version->target_lag = mm_row_interval(row, "target_lag");
+	version->created_at = mm_row_timestamp(row, "created_at");
+	version->refreshed_at = mm_row_timestamp(row, "data_timestamp");
+	version->last_duration = mm_row_interval(row, "last_duration");
+	version->reads_sources = mm_row_bool(row, "reads_sources");
+	version->last_error = mm_row_text(row, "last_error");
+	version->failures = (int) mm_row_int64(row, "failures");
+	version->suspended =
+		mm_row_bool(row, "suspended") || version->failures >= MAX_FAILURES;
+	return version;
+}
+
+List *
+mm_catalog_live_versions(void)
+{
+	List *rows = mm_catalog_run(LIVE_VERSIONS " ORDER BY v.id");
+	List *versions = NIL;
+
+	foreach_item(Row, row, rows)
+		versions = lappend(versions, live_version(row));
+	return versions;
+}
+
+LiveVersion *
+mm_catalog_live_version(int id)
+{
+	List *rows = mm_catalog_run(LIVE_VERSIONS " AND v.id = $1", mm_arg_int64(id));
+
+	return rows == NIL ? NULL : live_version(linitial(rows));
+}
+
+List *
+mm_catalog_version_ids(void)
+{
+	List *rows =
+		mm_catalog_run("SELECT array_agg(id) AS ids FROM managed_internal.versions");
+
+	return mm_row_ids(linitial(rows), "ids");
+}
+
+void
+mm_catalog_set_failure(int id, const char *error, int failures)
+{
+	mm_catalog_run("UPDATE managed_internal.progress SET last_error = $2, failures = $3"
+				   " WHERE version_id = $1",
+				   mm_arg_int64(id), mm_arg_text(error), mm_arg_int64(failures));
+}
+
+List *
+mm_catalog_bloated_tables(void)
+{
+	List *rows = mm_catalog_run(
+		"SELECT oid FROM pg_class"
+		" WHERE relnamespace = 'managed_internal'::regnamespace AND relkind = 'r'"
+		"   AND pg_stat_get_dead_tuples(oid) > 1000 + pg_stat_get_live_tuples(oid) / 5");
+	List *tables = NIL;
+
+	foreach_item(Row, row, rows)
+		tables = lappend_oid(tables, (Oid) mm_row_int64(row, "oid"));
+	return tables;
+}
+
+Oid
+mm_catalog_extension(bool *matches)
+{
+	Oid extension = get_extension_oid("managed_models", true);
+
+	*matches =
+		OidIsValid(extension) &&
+		mm_catalog_run("SELECT FROM pg_extension WHERE oid = $1 AND extversion = $2",
+					   mm_arg_oid(extension), mm_arg_text(MM_VERSION)) != NIL;
+	return extension;
+}

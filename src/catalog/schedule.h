@@ -1,0 +1,52 @@
+/*
+ * schedule.h
+ *		What the workers read and write in the catalog.
+ */
+#ifndef MM_CATALOG_SCHEDULE_H
+#define MM_CATALOG_SCHEDULE_H
+
+#include "datatype/timestamp.h"
+
+#include "model/model.h"
+
+/* So many scheduled failures in a row suspend a version; status.sql agrees. */
+#define MAX_FAILURES 5
+
+/* A version that some environment needs, and that is no preview. */
+typedef struct LiveVersion
+{
+	int id;
+	char *model;
+	ModelKind kind;
+	List *parents;	   /* ids */
+	Jsonb *definition; /* of a FULL model only, for its cron */
+	int64 target_lag;  /* zero if none, or DOWNSTREAM */
+	bool suspended;	   /* by a call, or by failures */
+	TimestampTz created_at;
+
+	TimestampTz refreshed_at; /* zero until the first refresh */
+	int64 last_duration;
+	bool reads_sources;
+	char *last_error;
+	int failures;
+} LiveVersion;
+
+/* Upstream first, which is by id. */
+extern List *mm_catalog_live_versions(void);
+
+/* NULL if it is not live any more. */
+extern LiveVersion *mm_catalog_live_version(int id);
+
+/* Of every version, live or not. */
+extern List *mm_catalog_version_ids(void);
+
+/* The caller holds the version's lock. */
+extern void mm_catalog_set_failure(int id, const char *error, int failures);
+
+/* The OIDs of the extension's own tables, logs included, that need a vacuum. */
+extern List *mm_catalog_bloated_tables(void);
+
+/* The extension's OID if it is installed, and whether at this library's version. */
+extern Oid mm_catalog_extension(bool *matches);
+
+#endif

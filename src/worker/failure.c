@@ -1,0 +1,122 @@
+/*
+ * failure.c
+ *		What becomes of a scheduled refresh that raised an error.
+ *
+ * There are three cases.  Contention for a lock is nobody's fault and leaves no
+ * record.  A missing or unfit source is a wait: the model is failing until the
+ * source is back, however long that takes.  Anything else is a strike, and
+ * MAX_FAILURES of them in a row suspend the model.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/timestamp.h"
+
+#include "catalog/versions.h"
+#include "common/lists.h"
+#include "worker/failure.h"
+#include "worker/pool.h"
+#include "worker/session.h"
+
+#define CONTENTION_DELAY MILLISECONDS(50)
+#define CONTENTION_DOUBLINGS 4
+
+#define MIN_DELAY MILLISECONDS(500)
+#define MAX_DELAY SECONDS(30)
+
+#define MAX_ERROR_BYTES 2000
+
+/* A model that can afford to wait gives a passing fault longer to pass. */
+static int64
+first_delay(const Task *target)
+{
+	if (target->version->kind == KIND_FULL)
+		return MAX_DELAY;
+	return Min(Max(target->version->target_lag / 2, MIN_DELAY), MAX_DELAY);
+}
+
+static void
+postpone(const Task *task, int64 delay, int failures)
+{
+	mm_timetable_postpone(task->version->id, task->version->refreshed_at,
+						  GetCurrentTimestamp() + delay, failures);
+}
+
+static char *
+error_text(const ErrorData *error)
+{
+	const char *message = error->message != NULL ? error->message : "unknown error";
+
+	return pnstrdup(message,
+					pg_mbcliplen(message, (int) strlen(message), MAX_ERROR_BYTES));
+}
+
+/* The entries of descendants quote nothing, since their roles may differ. */
+static void
+add_history(const Schedule *schedule, const Failure *failure, const char *text)
+{
+	const Task *culprit = failure->task;
+	HistoryEntry entry = {
+		.version_id = culprit->version->id,
+		.trigger = "SCHEDULED",
+		.state = "FAILED",
+		.started_at = failure->started_at,
+		.duration = GetCurrentTimestamp() - failure->started_at,
+		.error = text,
+	};
+
+	mm_catalog_add_history(&entry);
+
+	entry.state = "UPSTREAM_FAILED";
+	entry.duration = 0;
+	entry.error = psprintf("upstream model %s failed", culprit->version->model);
+	foreach_item(Task, task, schedule)
+	{
+		if (bms_is_member(culprit->position, task->upstream) && !task->suspended)
+		{
+			entry.version_id = task->version->id;
+			mm_catalog_add_history(&entry);
+		}
+	}
+}
+
+static void
+record(const Schedule *schedule, const Failure *failure, const char *text, int failures)
+{
+	const LiveVersion *version = failure->task->version;
+
+	mm_catalog_set_failure(version->id, text, failures);
+	add_history(schedule, failure, text);
+	ereport(LOG, (errcode(failure->error->sqlerrcode),
+				  errmsg("could not refresh model %s: %s", version->model, text)));
+	if (failures >= MAX_FAILURES)
+		ereport(LOG, (errmsg("model %s is suspended after %d failures", version->model,
+							 failures),
+					  errhint("Remove the cause, then call managed.resume().")));
+}
+
+void
+mm_failure_record(const Schedule *schedule, const Failure *failure)
+{
+	const Task *task = failure->task;
+	const LiveVersion *version = task->version;
+	char *text = error_text(failure->error);
+	int attempts = task->standing.attempts;
+	int failures = version->failures;
+	int64 delay;
+
+	if (mm_error_is_contention(failure->error))
+		delay = CONTENTION_DELAY << Min(attempts, CONTENTION_DOUBLINGS);
+	else if (failure->binding)
+	{
+		delay = first_delay(failure->target) << Min(attempts, 1);
+		if (version->last_error == NULL || strcmp(version->last_error, text) != 0)
+			record(schedule, failure, text, failures);
+	}
+	else
+	{
+		delay = first_delay(failure->target) << failures;
+		record(schedule, failure, text, ++failures);
+	}
+	postpone(task, delay, failures);
+}

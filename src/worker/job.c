@@ -1,0 +1,285 @@
+/*
+ * job.c
+ *		A scheduled refresh of one version, with all that it needs upstream.
+ *
+ * Everything in a job is brought to one instant, in as many transactions as
+ * possible, so that a slow child does not freeze a fast parent.
+ *
+ * The "roots" fix the instant: the versions that read anything but managed tables,
+ * and their upstream.  They must share a snapshot, so they commit together.  Each
+ * of the others then has a transaction of its own, and sees that instant because
+ * its inputs stay locked until it has taken its snapshot.
+ *
+ * The locks are session locks, all taken at the start and never waited for.  They
+ * are also how workers keep out of one another's way.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "storage/lock.h"
+#include "utils/timestamp.h"
+
+#include "common/locks.h"
+#include "refresh/refresh.h"
+#include "worker/failure.h"
+#include "worker/job.h"
+#include "worker/pool.h"
+#include "worker/session.h"
+
+#define MIN_DEFERRAL MILLISECONDS(5)
+#define MAX_DEFERRAL MILLISECONDS(250)
+
+/*
+ * Once work is under way it is worth waiting longer, but not as long as the default
+ * deadlock_timeout: in a deadlock with the application, the worker gives way.
+ */
+#define PATIENT_LOCK_WAIT "900ms"
+
+typedef struct Job
+{
+	Schedule *schedule;
+	Task *target;
+	Bitmapset *members; /* the target and its upstream */
+	Bitmapset *locked;
+	Bitmapset *waiting; /* yet to take their snapshots */
+	Bitmapset *running;
+	TimestampTz instant; /* zero until the roots stand at it */
+
+	RefreshRequest request;
+	List *results;
+} Job;
+
+void
+mm_job_defer(Task *target)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	target->blocked_until =
+		now + Min(Max((now - target->due) / 8, MIN_DEFERRAL), MAX_DEFERRAL);
+}
+
+/* Returns the first member that somebody else has locked. */
+static const Task *
+lock_members(Job *job)
+{
+	foreach_task(task, job->schedule, job->members)
+	{
+		if (!mm_session_lock(LOCK_VERSION, task->version->id, ExclusiveLock, false))
+			return task;
+		job->locked = bms_add_member(job->locked, task->position);
+	}
+	return NULL;
+}
+
+static void
+unlock_unneeded(Job *job)
+{
+	Bitmapset *needed = bms_union(job->waiting, job->running);
+	Bitmapset *unneeded;
+
+	foreach_task(task, job->schedule, job->waiting)
+		needed = bms_add_members(needed, task->inputs);
+	unneeded = bms_difference(job->locked, needed);
+	foreach_task(task, job->schedule, unneeded)
+		mm_session_unlock(LOCK_VERSION, task->version->id, ExclusiveLock);
+	job->locked = bms_del_members(job->locked, unneeded);
+}
+
+static Bitmapset *
+find_roots(const Job *job)
+{
+	Bitmapset *roots = NULL;
+
+	foreach_task(task, job->schedule, job->members)
+	{
+		if (task->version->reads_sources || task->reads_full ||
+			bms_is_empty(task->upstream))
+			roots = bms_join(roots, mm_task_closure(task));
+	}
+	return roots;
+}
+
+/*
+ * The instant at which the roots stand already, if it is about as recent as the
+ * moment when the target fell due; else zero.  This is what lets many children
+ * share one refresh of their parent.
+ */
+static TimestampTz
+reusable_instant(const Job *job, const Bitmapset *roots)
+{
+	const Task *target = job->target;
+	TimestampTz instant = mm_task_after(job->schedule, roots, NULL)->standing.current_at;
+
+	if (instant <= target->standing.current_at ||
+		instant < target->due - target->period / 4)
+		return 0;
+	foreach_task(task, job->schedule, job->members)
+	{
+		TimestampTz current_at = task->standing.current_at;
+
+		/* The cure for a failure may be in newer data. */
+		if (task->version->last_error != NULL || current_at > instant ||
+			(current_at < instant && bms_is_member(task->position, roots)))
+			return 0;
+	}
+	return instant;
+}
+
+static void
+after_snapshot(void *arg)
+{
+	unlock_unneeded(arg);
+	mm_session_limit_lock_waits(PATIENT_LOCK_WAIT);
+}
+
+static void
+before_version(const Version *version, void *arg)
+{
+	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", version->model));
+}
+
+static void
+refresh(void *arg)
+{
+	Job *job = arg;
+
+	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
+	job->results = mm_refresh(&job->request);
+}
+
+/* The blame for what is not ours, such as an inlined view, falls on the last of ours. */
+static const Task *
+find_culprit(const Job *job)
+{
+	const Task *culprit = NULL;
+
+	foreach_task(task, job->schedule, job->running)
+	{
+		culprit = task;
+		if (task->version->id == job->request.current_version)
+			break;
+	}
+	return culprit;
+}
+
+/* Refreshing a view records no progress. */
+static void
+confirm_view(const LiveVersion *view, TimestampTz checked_at)
+{
+	if (view->last_error != NULL)
+		mm_catalog_set_failure(view->id, NULL, 0);
+	mm_timetable_confirm(view->id, view->refreshed_at, checked_at);
+}
+
+/* Refreshes some of the waiting members, and commits.  Returns false on failure. */
+static bool
+run_step(Job *job, Bitmapset *step)
+{
+	Failure failure = {.target = job->target, .started_at = GetCurrentTimestamp()};
+
+	job->waiting = bms_del_members(job->waiting, step);
+	job->running = step;
+	job->request = (RefreshRequest){.trigger = REFRESH_ON_SCHEDULE,
+									.upstream_at = job->instant,
+									.after_snapshot = after_snapshot,
+									.before_version = before_version,
+									.arg = job};
+	foreach_task(task, job->schedule, step)
+		job->request.versions = lappend_int(job->request.versions, task->version->id);
+
+	mm_session_begin();
+	failure.error = mm_session_attempt(refresh, job);
+	if (failure.error != NULL)
+	{
+		failure.task = find_culprit(job);
+		failure.binding = job->request.binding;
+		mm_failure_record(job->schedule, &failure);
+	}
+	else if (job->target->version->kind == KIND_VIEW)
+		confirm_view(job->target->version, failure.started_at);
+	else
+		job->instant = ((HistoryEntry *) llast(job->results))->data_timestamp;
+	mm_session_commit();
+
+	job->running = NULL;
+	unlock_unneeded(job);
+	return failure.error == NULL;
+}
+
+/* The quickest of those that are ready, since the others' inputs stay locked. */
+static Bitmapset *
+next_step(const Job *job)
+{
+	const Task *best = NULL;
+
+	foreach_task(task, job->schedule, job->waiting)
+	{
+		if (!bms_overlap(task->upstream, job->waiting) &&
+			(best == NULL || task->version->last_duration < best->version->last_duration))
+			best = task;
+	}
+	return best == NULL ? NULL : bms_make_singleton(best->position);
+}
+
+static void
+run_steps(Job *job)
+{
+	Bitmapset *step = find_roots(job);
+
+	job->instant = reusable_instant(job, step);
+	foreach_task(task, job->schedule, job->members)
+	{
+		if (job->instant == 0 || task->standing.current_at != job->instant)
+			job->waiting = bms_add_member(job->waiting, task->position);
+	}
+	if (job->instant != 0)
+		step = next_step(job);
+	while (step != NULL && run_step(job, step))
+		step = next_step(job);
+}
+
+/* Another worker, or a user, may have done the job since the schedule was loaded. */
+static bool
+is_still_due(const Job *job)
+{
+	bool live;
+
+	mm_session_begin();
+	live = mm_schedule_reload(job->schedule, job->members);
+	mm_session_commit();
+	return live && job->target->due <= GetCurrentTimestamp();
+}
+
+static void
+run_if_due(Job *job)
+{
+	if (!is_still_due(job))
+		return;
+	if (mm_pool_set_busy(job->target->cost))
+		run_steps(job);
+	else
+		mm_job_defer(job->target);
+}
+
+const Task *
+mm_job_run(Schedule *schedule, Task *target)
+{
+	Job job = {
+		.schedule = schedule, .target = target, .members = mm_task_closure(target)};
+	const Task *blocker;
+
+	mm_session_begin();
+	blocker = lock_members(&job);
+	mm_session_commit();
+	if (blocker != NULL)
+		mm_job_defer(target);
+	else
+		run_if_due(&job);
+
+	job.waiting = NULL;
+	unlock_unneeded(&job);
+
+	/* A model's functions may have taken advisory locks. */
+	LockReleaseSession(USER_LOCKMETHOD);
+	return blocker;
+}

@@ -1,0 +1,126 @@
+/*
+ * probe.c
+ *		Advancing the data timestamps of versions that have nothing pending.
+ *
+ * A version equals its query under a snapshot if neither it nor anything upstream
+ * has a change pending there.  That takes no lock, given the order of events:
+ * frontiers are read first, then the clock, then the snapshot is taken.  A frontier
+ * newer than the snapshot would make a parent look current while its child could
+ * not yet see the changes that it had handed on.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "common/lists.h"
+#include "refresh/refresh.h"
+#include "worker/probe.h"
+#include "worker/session.h"
+
+typedef struct Probe
+{
+	Task *task;
+	const Version *version;
+	bool current;
+} Probe;
+
+/* Only a refresh clears a failure. */
+static bool
+may_be_current(const Task *task)
+{
+	const LiveVersion *version = task->version;
+
+	return version->kind != KIND_FULL && !task->standing.has_changes &&
+		   version->last_error == NULL &&
+		   (version->refreshed_at != 0 || version->kind == KIND_VIEW);
+}
+
+/*
+ * Once one task is due, those halfway there go with it.  Idle models thus fall
+ * into step, and cost one wake-up between them.
+ */
+static Bitmapset *
+tasks_to_probe(const Schedule *schedule)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Bitmapset *hopeless = NULL;
+	Bitmapset *chosen = NULL;
+	bool any_due = false;
+
+	foreach_item(Task, task, schedule)
+	{
+		if (!may_be_current(task) || bms_overlap(task->upstream, hopeless))
+			hopeless = bms_add_member(hopeless, task->position);
+		else if (task->due <= now + task->period / 2)
+		{
+			any_due |= task->due <= now;
+			chosen = bms_add_member(chosen, task->position);
+			chosen = bms_add_members(chosen, task->upstream);
+		}
+	}
+	return any_due ? chosen : NULL;
+}
+
+static void
+run_probe(void *arg)
+{
+	Probe *probe = arg;
+
+	probe->current = mm_refresh_is_current(probe->version);
+}
+
+/* The refresh will meet any error again, and record it. */
+static bool
+is_current(Probe *probe)
+{
+	return probe->version != NULL && mm_session_attempt(run_probe, probe) == NULL &&
+		   probe->current;
+}
+
+static void
+run_probes(List *probes)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Bitmapset *current = NULL;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach_item(Probe, probe, probes)
+	{
+		Task *task = probe->task;
+		const LiveVersion *version = task->version;
+
+		if (!bms_is_subset(task->upstream, current))
+			continue;
+		if (is_current(probe))
+		{
+			current = bms_add_member(current, task->position);
+			mm_timetable_confirm(version->id, version->refreshed_at, now);
+		}
+		else
+			mm_timetable_note_changes(version->id, version->refreshed_at);
+		task->standing = mm_timetable_standing(version->id, version->refreshed_at);
+	}
+	PopActiveSnapshot();
+}
+
+void
+mm_probe_due_tasks(Schedule *schedule)
+{
+	Bitmapset *chosen = tasks_to_probe(schedule);
+	List *probes = NIL;
+
+	foreach_task(task, schedule, chosen)
+	{
+		Probe *probe = palloc0(sizeof(Probe));
+
+		probe->task = task;
+		probe->version = mm_catalog_version(task->version->id);
+		probes = lappend(probes, probe);
+	}
+	if (probes == NIL)
+		return;
+	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
+	run_probes(probes);
+	mm_schedule_update(schedule);
+}
