@@ -15,6 +15,7 @@ SCRIPT_PARTS = \
 	capture \
 	environments \
 	lifecycle \
+	refresh \
 	outbox \
 	targets \
 	status \

@@ -30,6 +30,7 @@ typedef struct Version
 typedef struct HistoryEntry
 {
 	int version_id;
+	const char *model; /* not stored */
 	const char *trigger;
 	const char *action;
 	const char *state;

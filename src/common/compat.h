@@ -57,4 +57,52 @@
 #define mm_server_aclcheck pg_foreign_server_aclcheck
 #endif
 
+/* What a range table entry reads, and an executor for writing to a single table */
+#if PG_VERSION_NUM >= 160000
+#define mm_selected_columns(query, entry)                                                \
+	(getRTEPermissionInfo((query)->rteperminfos, entry)->selectedCols)
+#define mm_flatten_join_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define mm_recheck_init(state, executor)                                                 \
+	EvalPlanQualInit(state, executor, NULL, NIL, -1, NIL)
+#define mm_set_new_storage RelationSetNewRelfilenumber
+#else
+#define mm_selected_columns(query, entry) ((entry)->selectedCols)
+#define mm_flatten_join_aliases flatten_join_alias_vars
+#define mm_recheck_init(state, executor) EvalPlanQualInit(state, executor, NULL, NIL, -1)
+#define mm_set_new_storage RelationSetNewRelfilenode
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define mm_init_range_table(executor, table)                                             \
+	ExecInitRangeTable(executor, table, NIL, bms_make_singleton(1))
+#elif PG_VERSION_NUM >= 160000
+#define mm_init_range_table(executor, table) ExecInitRangeTable(executor, table, NIL)
+#else
+#define mm_init_range_table ExecInitRangeTable
+#endif
+
+/* From 18 on, a grouped query reads its keys through a range table entry. */
+#if PG_VERSION_NUM >= 180000
+#define mm_flatten_group_keys(query, node)                                               \
+	((query)->hasGroupRTE ? flatten_group_exprs(NULL, query, node) : (node))
+#define mm_executor_run(execution) ExecutorRun(execution, ForwardScanDirection, 0)
+#else
+#define mm_flatten_group_keys(query, node) (node)
+#define mm_executor_run(execution) ExecutorRun(execution, ForwardScanDirection, 0, true)
+#endif
+
+/* The nodes of SQL/JSON that are functions of their arguments and nothing more */
+#if PG_VERSION_NUM >= 170000
+#define mm_is_json_query(node) (IsA(node, JsonExpr) || IsA(node, JsonBehavior))
+#else
+#define mm_is_json_query(node) false
+#endif
+#if PG_VERSION_NUM >= 160000
+#define mm_is_json_function(node)                                                        \
+	(mm_is_json_query(node) || IsA(node, JsonValueExpr) || IsA(node, JsonIsPredicate) || \
+	 (IsA(node, JsonConstructorExpr) && ((JsonConstructorExpr *) (node))->func == NULL))
+#else
+#define mm_is_json_function(node) false
+#endif
+
 #endif

@@ -29,6 +29,8 @@ typedef struct RefreshRequest
 	TimestampTz upstream_at;
 
 	/* Optional */
+	int64
+		*differences; /* gets the rows by which the versions differ from their queries */
 	void (*after_snapshot)(void *arg);
 	void (*before_version)(const Version *version, void *arg);
 	void *arg;

@@ -27,6 +27,7 @@ CREATE TABLE managed_internal.progress (
     binding             text,           -- digest of what the frontier's refresh was compiled against
     data_timestamp      timestamptz,    -- NULL until the first refresh
     last_changed_at     timestamptz,
+    retained_since      timestamptz,    -- how far back its retained changes reach
     last_duration       interval,
     refresh_mode        text CHECK (refresh_mode IN ('INCREMENTAL', 'FULL')),
     refresh_mode_reason text,

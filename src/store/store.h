@@ -21,7 +21,10 @@ extern Oid mm_store_relation(const char *name);
 extern Oid mm_store_create_table(const char *name, List *columns, Oid owner,
 								 int fillfactor);
 
-/* The Columns of a table or view, without the bookkeeping ones. */
+/* The Columns of a table or view by attribute number; a dropped one has no type. */
+extern List *mm_store_columns(Oid relid);
+
+/* The same without the dropped and the bookkeeping ones. */
 extern List *mm_store_visible_columns(Oid relid);
 
 /* Undoes what default privileges granted on a relation just created. */

@@ -1,0 +1,59 @@
+/*
+ * progress.c
+ *		Recording how far a version has been refreshed.
+ */
+#include "postgres.h"
+
+#include "catalog/progress.h"
+#include "catalog/statement.h"
+
+/* A version that its failures have suspended stays so until it is resumed. */
+void
+mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome)
+{
+	bool changed = outcome->rows_inserted > 0 || outcome->rows_deleted > 0;
+
+	mm_catalog_run("UPDATE managed_internal.progress SET frontier = $2, binding = $3,"
+				   "  data_timestamp = $4,"
+				   "  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
+				   "                         ELSE last_changed_at END,"
+				   "  last_duration = $6, refresh_mode = $7, refresh_mode_reason = $8,"
+				   "  reads_sources = $9,"
+				   "  last_error = CASE WHEN failures >= 5 THEN last_error END,"
+				   "  failures = CASE WHEN failures >= 5 THEN failures ELSE 0 END"
+				   " WHERE version_id = $1",
+				   mm_arg_int64(outcome->version_id), mm_arg_text(progress->frontier),
+				   mm_arg_text(progress->binding),
+				   mm_arg_timestamp(outcome->data_timestamp), mm_arg_bool(changed),
+				   mm_arg_interval(outcome->duration),
+				   mm_arg_text(progress->refusal ? "FULL" : "INCREMENTAL"),
+				   mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources));
+}
+
+void
+mm_catalog_record_method(int version_id, const char *refusal)
+{
+	mm_catalog_run(
+		"UPDATE managed_internal.progress"
+		" SET refresh_mode = $2, refresh_mode_reason = $3 WHERE version_id = $1",
+		mm_arg_int64(version_id), mm_arg_text(refusal ? "FULL" : "INCREMENTAL"),
+		mm_arg_text(refusal));
+}
+
+TimestampTz
+mm_catalog_retained_since(int version_id)
+{
+	List *rows = mm_catalog_run(
+		"SELECT retained_since FROM managed_internal.progress WHERE version_id = $1",
+		mm_arg_int64(version_id));
+
+	return rows == NIL ? 0 : mm_row_timestamp(linitial(rows), "retained_since");
+}
+
+void
+mm_catalog_set_retained_since(int version_id, TimestampTz since)
+{
+	mm_catalog_run(
+		"UPDATE managed_internal.progress SET retained_since = $2 WHERE version_id = $1",
+		mm_arg_int64(version_id), mm_arg_timestamp(since));
+}

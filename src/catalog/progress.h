@@ -1,0 +1,29 @@
+/*
+ * progress.h
+ *		Recording how far a version has been refreshed.
+ */
+#ifndef MM_PROGRESS_H
+#define MM_PROGRESS_H
+
+#include "catalog/versions.h"
+
+typedef struct Progress
+{
+	const char *frontier;
+	const char *binding;
+	const char *refusal; /* why it is not incremental, or NULL */
+	bool reads_sources;
+} Progress;
+
+/* For a refresh that succeeded. */
+extern void mm_catalog_record_progress(const Progress *progress,
+									   const HistoryEntry *outcome);
+
+/* For a version that is not refreshed yet; "refusal" is NULL if it is incremental. */
+extern void mm_catalog_record_method(int version_id, const char *refusal);
+
+/* The earliest instant that the retained changes reach back to, or zero. */
+extern TimestampTz mm_catalog_retained_since(int version_id);
+extern void mm_catalog_set_retained_since(int version_id, TimestampTz since);
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * image.h
+ *		Comparing and hashing values, by their bytes or by their type's equality.
+ */
+#ifndef MM_IMAGE_H
+#define MM_IMAGE_H
+
+#include "access/tupdesc.h"
+#include "fmgr.h"
+
+/* Both look at the first "count" columns, and ignore compression and TOAST. */
+extern int64 mm_image_hash(TupleDesc desc, int count, const Datum *values,
+						   const bool *nulls);
+extern bool mm_images_equal(TupleDesc desc, int count, const Datum *values,
+							const bool *nulls, const Datum *other_values,
+							const bool *other_nulls);
+
+/* Hashes one part of a key so that equal values agree. */
+typedef struct KeyHasher
+{
+	FmgrInfo function; /* unset if the type has none */
+	Oid collation;
+} KeyHasher;
+
+extern void mm_key_hasher_init(KeyHasher *hasher, Oid type, Oid collation,
+							   MemoryContext memory);
+
+/* A key's hash starts at zero, and takes in its parts in order. */
+extern int64 mm_key_hash_add(int64 hash, KeyHasher *hasher, Datum value, bool isnull);
+
+#endif

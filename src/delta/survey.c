@@ -1,0 +1,420 @@
+/*
+ * survey.c
+ *		One walk over an analysed query that inlines its views, checks rights,
+ *		lists its sources and decides whether it can be maintained.
+ *
+ * Whatever is not listed here is refreshed in full, so that translation meets
+ * nothing that it does not know.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_agg.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/ruleutils.h"
+
+#include "common/compat.h"
+#include "common/lists.h"
+#include "delta/signature.h"
+#include "delta/stability.h"
+#include "delta/survey.h"
+
+/* Each grouping set becomes a stage, with a table of its own. */
+#define MAX_GROUPING_SETS 64
+
+typedef struct Walk
+{
+	Survey *survey;
+	List *views; /* OIDs of those being inlined, innermost first */
+	List *types; /* OIDs of those already signed */
+} Walk;
+
+static bool walk_node(Node *node, Walk *walk);
+
+static void
+refuse(Walk *walk, const char *reason)
+{
+	if (walk->survey->refusal == NULL)
+		walk->survey->refusal = pstrdup(reason);
+}
+
+static void
+lose_track(Walk *walk, const char *reason)
+{
+	if (walk->survey->untracked == NULL)
+		walk->survey->untracked = pstrdup(reason);
+	refuse(walk, reason);
+}
+
+bool
+mm_is_model_table(Oid relid)
+{
+	return get_rel_namespace(relid) == get_namespace_oid(DATA_SCHEMA, false);
+}
+
+List *
+mm_source_members(Oid relid, bool inherited)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, inherited ? find_all_inheritors(relid, AccessShareLock, NULL)
+							: list_make1_oid(relid))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			members = lappend_oid(members, lfirst_oid(cell));
+	return members;
+}
+
+/* The attribute numbers that a range table entry reads, a whole row spelt out. */
+static Bitmapset *
+columns_read(Walk *walk, Relation table, const Bitmapset *selected)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	bool whole = bms_is_member(-FirstLowInvalidHeapAttributeNumber, selected);
+	Bitmapset *columns = NULL;
+
+	if (!bms_is_empty(selected) &&
+		bms_next_member(selected, -1) < -FirstLowInvalidHeapAttributeNumber)
+		lose_track(walk, psprintf("it reads a system column of \"%s\"",
+								  RelationGetRelationName(table)));
+	for (int column = 1; column <= desc->natts; column++)
+		if (!TupleDescAttr(desc, column - 1)->attisdropped &&
+			(whole ||
+			 bms_is_member(column - FirstLowInvalidHeapAttributeNumber, selected)))
+			columns = bms_add_member(columns, column);
+	return columns;
+}
+
+static bool
+may_read(Oid relid, const Bitmapset *columns)
+{
+	int column = -1;
+
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	while ((column = bms_next_member(columns, column)) >= 0)
+		if (pg_attribute_aclcheck(relid, (AttrNumber) column, GetUserId(), ACL_SELECT) !=
+			ACLCHECK_OK)
+			return false;
+	return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) ==
+		   ACLCHECK_OK;
+}
+
+/* A view may lend its owner's rights, but its inlined text would not have them. */
+static void
+check_rights(Walk *walk, Relation table, const Bitmapset *columns)
+{
+	if (walk->views == NIL && !may_read(RelationGetRelid(table), columns))
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(table->rd_rel->relkind),
+					   RelationGetRelationName(table));
+	if (walk->views != NIL && (!may_read(RelationGetRelid(table), columns) ||
+							   mm_schema_aclcheck(RelationGetNamespace(table),
+												  GetUserId(), ACL_USAGE) != ACLCHECK_OK))
+		lose_track(walk,
+				   psprintf("view \"%s\" reads \"%s\", which the model's role may not",
+							get_rel_name(linitial_oid(walk->views)),
+							RelationGetRelationName(table)));
+}
+
+static void
+check_member(Walk *walk, Oid relid)
+{
+	const char *name = get_rel_name(relid);
+	char kind = get_rel_relkind(relid);
+
+	if (kind == RELKIND_FOREIGN_TABLE)
+		lose_track(walk, psprintf("\"%s\" is a foreign table", name));
+	else if (kind == RELKIND_MATVIEW)
+		lose_track(walk, psprintf("\"%s\" is a materialized view", name));
+	else if (kind != RELKIND_RELATION || IsCatalogRelationOid(relid) ||
+			 get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+		lose_track(walk, psprintf("changes to \"%s\" cannot be captured", name));
+}
+
+static Source *
+find_source(Walk *walk, Oid relid, bool inherited)
+{
+	Survey *survey = walk->survey;
+	Source *source;
+	ListCell *cell;
+
+	foreach_item(Source, known, survey->sources)
+		if (known->relid == relid && known->inherited == inherited)
+			return known;
+
+	source = palloc0(sizeof(Source));
+	source->relid = relid;
+	source->inherited = inherited;
+	source->members = mm_source_members(relid, inherited);
+	survey->sources = lappend(survey->sources, source);
+	survey->relations =
+		list_concat(survey->relations, find_all_inheritors(relid, NoLock, NULL));
+	foreach(cell, source->members)
+		check_member(walk, lfirst_oid(cell));
+
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		lose_track(walk, psprintf("\"%s\" has row security", get_rel_name(relid)));
+	if (!mm_is_model_table(relid) &&
+		pg_class_aclcheck(relid, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+		lose_track(walk,
+				   psprintf("the model's role lacks the TRIGGER privilege on \"%s\"",
+							get_rel_name(relid)));
+	return source;
+}
+
+/* A virtual column has no value to capture, so its inputs stand for it. */
+static void
+add_column(Walk *walk, Source *source, Relation table, int column)
+{
+	Node *expression;
+
+	if (!mm_column_is_virtual(TupleDescAttr(RelationGetDescr(table), column - 1)))
+	{
+		source->columns = bms_add_member(source->columns, column);
+		return;
+	}
+	expression = build_column_default(table, column);
+	appendStringInfoString(&walk->survey->signature, nodeToString(expression));
+	(void) walk_node(expression, walk);
+	foreach_item(Var, input, pull_var_clause(expression, 0))
+		if (input->varattno > 0)
+			source->columns = bms_add_member(source->columns, input->varattno);
+		else
+			lose_track(walk, "a virtual column reads a system column");
+}
+
+static void
+inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
+{
+	Query *query = copyObject(get_view_query(view));
+
+	if (list_member_oid(walk->views, entry->relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("view \"%s\" reads itself", RelationGetRelationName(view))));
+	AcquireRewriteLocks(query, true, false);
+	appendStringInfoString(&walk->survey->signature,
+						   pg_get_querydef(copyObject(query), false));
+
+	walk->views = lcons_oid(entry->relid, walk->views);
+	(void) walk_node((Node *) query, walk);
+	walk->views = list_delete_first(walk->views);
+
+	entry->rtekind = RTE_SUBQUERY;
+	entry->subquery = query;
+}
+
+static void
+walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
+{
+	Relation table = table_open(entry->relid, AccessShareLock);
+	Bitmapset *columns = columns_read(walk, table, mm_selected_columns(query, entry));
+
+	check_rights(walk, table, columns);
+	walk->survey->relations = lappend_oid(walk->survey->relations, entry->relid);
+	if (entry->tablesample != NULL)
+		lose_track(walk, "it uses TABLESAMPLE");
+	if (table->rd_rel->relkind == RELKIND_VIEW)
+		inline_view(walk, entry, table);
+	else
+	{
+		Source *source = find_source(walk, entry->relid, entry->inh);
+		int column = -1;
+
+		while ((column = bms_next_member(columns, column)) >= 0)
+			add_column(walk, source, table, column);
+	}
+	table_close(table, NoLock);
+}
+
+static bool
+contains_sublink_or_set(Node *node)
+{
+	return checkExprHasSubLink(node) || expression_returns_set(node);
+}
+
+static void
+check_clauses(Walk *walk, Query *query)
+{
+	if (query->hasRecursive)
+		foreach_item(CommonTableExpr, cte, query->cteList)
+			if (cte->cterecursive)
+				refuse(walk, psprintf("WITH query \"%s\" is recursive", cte->ctename));
+	if (query->rowMarks != NIL)
+		lose_track(walk, "it locks rows");
+	if (query->groupingSets != NIL &&
+		list_length(expand_grouping_sets(query->groupingSets, query->groupDistinct, -1)) >
+			MAX_GROUPING_SETS)
+		refuse(walk, psprintf("it has more than %d grouping sets", MAX_GROUPING_SETS));
+	if (checkExprHasSubLink(query->limitCount) || checkExprHasSubLink(query->limitOffset))
+		refuse(walk, "its LIMIT or OFFSET is a subquery");
+
+	foreach_item(WindowClause, window, query->windowClause)
+	{
+		List *clauses = list_concat_copy(window->partitionClause, window->orderClause);
+
+		if (contains_sublink_or_set(window->startOffset) ||
+			contains_sublink_or_set(window->endOffset))
+			refuse(walk, "a window frame is bounded by a subquery");
+		if (expression_returns_set(
+				(Node *) get_sortgrouplist_exprs(clauses, query->targetList)))
+			refuse(walk, "a window is defined by a set-returning function");
+	}
+}
+
+static void
+walk_query(Walk *walk, Query *query)
+{
+	if (mm_placeholder_model(query) != NULL)
+		return;
+	query->targetList = (List *) mm_flatten_group_keys(query, (Node *) query->targetList);
+	query->havingQual = mm_flatten_group_keys(query, query->havingQual);
+	check_clauses(walk, query);
+	(void) query_tree_walker(query, walk_node, walk, QTW_IGNORE_JOINALIASES);
+
+	/* Up to version 15, the query of a view also lists the view itself. */
+	foreach_item(RangeTblEntry, entry, query->rtable)
+		if (entry->rtekind == RTE_RELATION && entry->inFromCl)
+			walk_relation(walk, query, entry);
+}
+
+static bool
+check_function(Oid function, void *arg)
+{
+	Walk *walk = arg;
+	char *reason = mm_function_instability(function);
+
+	if (reason != NULL)
+		lose_track(walk, reason);
+	mm_sign_function(walk->survey, function);
+	return false;
+}
+
+static void
+check_type(Walk *walk, Oid type)
+{
+	if (list_member_oid(walk->types, type))
+		return;
+	walk->types = lappend_oid(walk->types, type);
+	mm_sign_type(walk->survey, type);
+}
+
+static void
+check_value_function(Walk *walk, SQLValueFunction *function)
+{
+	char *name = deparse_expression((Node *) function, NIL, false, false);
+
+	lose_track(walk,
+			   psprintf("%s depends on the %s", name,
+						function->op <= SVFOP_LOCALTIMESTAMP_N ? "clock" : "session"));
+}
+
+static void
+check_node(Walk *walk, Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_Const:
+		case T_Var:
+		case T_CoerceViaIO:
+		case T_FuncExpr:
+		case T_RowExpr:
+			check_type(walk, exprType(node));
+			break;
+		case T_SQLValueFunction:
+			check_value_function(walk, (SQLValueFunction *) node);
+			break;
+		case T_TableFunc:
+			refuse(walk, "it uses XMLTABLE or JSON_TABLE");
+			break;
+		case T_Aggref:
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CaseWhen:
+		case T_CoalesceExpr:
+		case T_CoerceToDomain:
+		case T_CollateExpr:
+		case T_CommonTableExpr:
+		case T_ConvertRowtypeExpr:
+		case T_DistinctExpr:
+		case T_FieldSelect:
+		case T_FromExpr:
+		case T_GroupingFunc:
+		case T_JoinExpr:
+		case T_List:
+		case T_MinMaxExpr:
+		case T_NamedArgExpr:
+		case T_NullIfExpr:
+		case T_NullTest:
+		case T_OpExpr:
+		case T_Param:
+		case T_RangeTblFunction:
+		case T_RangeTblRef:
+		case T_RelabelType:
+		case T_RowCompareExpr:
+		case T_ScalarArrayOpExpr:
+		case T_SetOperationStmt:
+		case T_SortGroupClause:
+		case T_SubLink:
+		case T_SubscriptingRef:
+		case T_TargetEntry:
+		case T_WindowFunc:
+		case T_XmlExpr:
+			break;
+		default:
+			if (!mm_is_json_function(node))
+				refuse(walk, "it uses an expression that has no incremental rule, "
+							 "such as JSON_ARRAYAGG");
+	}
+}
+
+static bool
+walk_node(Node *node, Walk *walk)
+{
+	if (node == NULL)
+		return false;
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (IsA(node, Query))
+	{
+		walk_query(walk, (Query *) node);
+		return false;
+	}
+	check_node(walk, node);
+	(void) check_functions_in_node(node, check_function, walk);
+	return expression_tree_walker(node, walk_node, walk);
+}
+
+Survey *
+mm_survey(const Analysis *analysis)
+{
+	Survey *survey = palloc0(sizeof(Survey));
+	Walk walk = {survey, NIL, NIL};
+
+	survey->query = copyObject(analysis->query);
+	initStringInfo(&survey->signature);
+	if (analysis->has_clock_literal)
+		lose_track(&walk, "a literal such as 'now' or 'today' depends on the clock");
+	(void) walk_node((Node *) survey->query, &walk);
+	foreach_item(Source, source, survey->sources)
+		mm_sign_source(survey, source);
+	return survey;
+}

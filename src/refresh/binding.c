@@ -1,0 +1,244 @@
+/*
+ * binding.c
+ *		A version compiled against the database as it stands.
+ *
+ * Captured changes can be applied to stored rows only if both were made under
+ * the same definitions, storage and capture.  The digest sums all that up, so
+ * that one comparison stands in for a rule for each kind of DDL.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "common/digest.h"
+#include "common/lists.h"
+#include "refresh/binding.h"
+#include "store/store.h"
+
+#define DIGEST_DIGITS 32
+
+char *
+mm_stage_table_name(const Version *version, int number)
+{
+	return psprintf("stage_%s_%d", version->version, number);
+}
+
+static void
+choose_method(Binding *binding, const Version *version, const Model *model,
+			  const char *choices)
+{
+	bool managed = version->kind == KIND_MANAGED && !version->preview;
+
+	binding->tracked = managed && binding->survey->untracked == NULL;
+	if (!managed)
+		binding->refusal = version->preview ? "it is a preview" : "its kind is FULL";
+	else if (model->refresh_mode == REFRESH_MODE_FULL)
+		binding->refusal = "refresh_mode is FULL";
+	else
+	{
+		Program *program = mm_program_compile(
+			binding->survey, binding->resolution->analysis->columns, choices);
+
+		binding->refusal = program->refusal;
+		binding->program = program->refusal == NULL ? program : NULL;
+	}
+}
+
+static bool
+same_columns(List *some, List *others)
+{
+	if (list_length(some) != list_length(others))
+		return false;
+	foreach_item(Column, one, some)
+	{
+		const Column *other = list_nth(others, item_index(one));
+
+		if (strcmp(one->name, other->name) != 0 || one->type != other->type ||
+			one->typmod != other->typmod || one->collation != other->collation)
+			return false;
+	}
+	return true;
+}
+
+/* A full refresh can do with bookkeeping columns that it has no use for. */
+static bool
+fits(const Table *table, Oid relid)
+{
+	List *columns = mm_store_columns(relid);
+
+	if (table->stage != NULL)
+		return same_columns(columns, table->columns);
+	return same_columns(list_truncate(columns, list_length(table->columns)),
+						table->columns) &&
+		   same_columns(mm_store_visible_columns(relid), table->columns);
+}
+
+static void
+add_table(Binding *binding, const char *name, List *columns, const Stage *stage)
+{
+	Table *table = palloc(sizeof(Table));
+	Oid relid = mm_store_relation(name);
+
+	*table = (Table){pstrdup(name), columns, stage, InvalidOid};
+	if (OidIsValid(relid) && fits(table, relid))
+		table->relid = relid;
+	binding->tables = lappend(binding->tables, table);
+}
+
+static void
+locate_tables(Binding *binding, const Version *version)
+{
+	static const Column key = {KEY_COLUMN, INT8OID, -1, InvalidOid};
+
+	if (binding->program == NULL)
+	{
+		add_table(binding, version->relation, binding->resolution->analysis->columns,
+				  NULL);
+		return;
+	}
+	foreach_item(Stage, stage, binding->program->stages)
+	{
+		const char *name = stage == llast(binding->program->stages)
+							   ? version->relation
+							   : mm_stage_table_name(version, item_index(stage) + 1);
+
+		stage->result->table = quote_qualified_identifier(DATA_SCHEMA, name);
+		add_table(binding, name,
+				  lappend(list_copy(stage->stored), unconstify(Column *, &key)), stage);
+	}
+}
+
+/* Members of one source may have its columns in any order. */
+static void
+add_feeds(Binding *binding, const Source *source, const Bitmapset *columns,
+		  const Input *input)
+{
+	ListCell *cell;
+
+	foreach(cell, source->members)
+	{
+		Feed *feed = palloc0(sizeof(Feed));
+		Oid member = lfirst_oid(cell);
+		int column = -1;
+
+		feed->input = input;
+		feed->subscription.relid = member;
+		while ((column = bms_next_member(columns, column)) >= 0)
+			feed->subscription.columns =
+				lappend_int(feed->subscription.columns,
+							get_attnum(member, get_attname(source->relid,
+														   (AttrNumber) column, false)));
+		binding->feeds = lappend(binding->feeds, feed);
+	}
+}
+
+static void
+list_feeds(Binding *binding)
+{
+	if (binding->program != NULL)
+		foreach_item(Input, input, binding->program->inputs)
+			add_feeds(binding, input->source, input->used, input);
+	else if (binding->tracked)
+		foreach_item(Source, source, binding->survey->sources)
+			add_feeds(binding, source, source->columns, NULL);
+}
+
+static char *
+digest(Binding *binding)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s %d %s", mm_database_identity(), binding->tracked,
+					 binding->survey->signature.data);
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		if (!mm_capture_inspect(&feed->subscription))
+			return NULL;
+		appendStringInfo(&text, " log " INT64_FORMAT " %s %s", feed->subscription.log,
+						 feed->subscription.state,
+						 nodeToString(feed->subscription.columns));
+	}
+	foreach_item(Table, table, binding->tables)
+	{
+		if (!OidIsValid(table->relid))
+			return NULL;
+		appendStringInfo(&text, " table %u %s", table->relid,
+						 table->stage ? mm_stage_query(binding->program, table->stage)
+									  : "");
+	}
+	return mm_digest(text.data, DIGEST_DIGITS);
+}
+
+Binding *
+mm_binding_compile(const Version *version, const char *choices)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "managed_models binding", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Binding *binding = palloc0(sizeof(Binding));
+	Model *model =
+		mm_model_from_jsonb(DatumGetJsonbPCopy(JsonbPGetDatum(version->definition)));
+	Identity previous;
+
+	binding->memory = memory;
+	binding->version = pstrdup(version->version);
+	binding->resolution = mm_resolve(version, model, true);
+
+	previous = mm_become_model(model);
+	binding->survey = mm_survey(binding->resolution->analysis);
+	choose_method(binding, version, model, choices);
+	locate_tables(binding, version);
+	list_feeds(binding);
+	binding->digest = digest(binding);
+	mm_identity_restore(previous);
+
+	MemoryContextSwitchTo(caller);
+	return binding;
+}
+
+List *
+mm_binding_subscriptions(const Binding *binding)
+{
+	List *subscriptions = NIL;
+
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		Subscription *merged = NULL;
+
+		foreach_item(Subscription, subscription, subscriptions)
+			if (subscription->relid == feed->subscription.relid)
+				merged = subscription;
+		if (merged == NULL)
+		{
+			merged = palloc0(sizeof(Subscription));
+			merged->relid = feed->subscription.relid;
+			subscriptions = lappend(subscriptions, merged);
+		}
+		merged->columns =
+			list_concat_unique_int(merged->columns, feed->subscription.columns);
+	}
+	return subscriptions;
+}
+
+/* The digest, then "+" if the stages are filled and "-" if not, then the choices. */
+Imprint
+mm_imprint_read(const Version *version)
+{
+	const char *text = version->binding;
+
+	if (text == NULL || strlen(text) <= DIGEST_DIGITS)
+		return (Imprint){"", false, NULL};
+	return (Imprint){pnstrdup(text, DIGEST_DIGITS), text[DIGEST_DIGITS] == '+',
+					 pstrdup(text + DIGEST_DIGITS + 1)};
+}
+
+char *
+mm_imprint_write(const Binding *binding, bool stages_filled)
+{
+	return psprintf("%s%c%s", binding->digest, stages_filled ? '+' : '-',
+					binding->program ? binding->program->choices : "");
+}

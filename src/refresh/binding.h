@@ -1,0 +1,70 @@
+/*
+ * binding.h
+ *		A version compiled against the database as it stands.
+ */
+#ifndef MM_BINDING_H
+#define MM_BINDING_H
+
+#include "capture/capture.h"
+#include "delta/program.h"
+#include "refresh/resolve.h"
+
+/* The changes to one member of a source. */
+typedef struct Feed
+{
+	const Input *input; /* NULL unless the version is incremental */
+	Subscription subscription;
+} Feed;
+
+/* One of the version's tables. */
+typedef struct Table
+{
+	char *name; /* in DATA_SCHEMA */
+	List *columns;
+	const Stage *stage; /* NULL unless the version is incremental */
+	Oid relid;			/* InvalidOid if it is missing, or has other columns */
+} Table;
+
+typedef struct Binding
+{
+	MemoryContext memory;
+	uint64 compiled_at; /* by the clock of the cache */
+	char *version;
+	Resolution *resolution;
+	Survey *survey;
+
+	Program *program; /* NULL if every refresh is full */
+	char *refusal;	  /* and if so, why */
+	bool tracked;	  /* with no captured change, there is nothing to do */
+
+	List *feeds;
+	List *tables; /* the stages in order; the last is the version's own */
+
+	/* Of all that stored rows depend on; NULL while a table or capture is missing. */
+	char *digest;
+} Binding;
+
+/* What progress.binding says of the last refresh. */
+typedef struct Imprint
+{
+	char *digest;
+	bool stages_filled;
+	char *choices;
+} Imprint;
+
+/*
+ * Compiles in a new memory context under the current one.  Read-only; leaves
+ * the sources locked.  "choices" are as for mm_program_compile.
+ */
+extern Binding *mm_binding_compile(const Version *version, const char *choices);
+
+/* Subscriptions that cover all the feeds, one for each table. */
+extern List *mm_binding_subscriptions(const Binding *binding);
+
+/* The name of the table of a stage that is not the last, counted from 1. */
+extern char *mm_stage_table_name(const Version *version, int number);
+
+extern Imprint mm_imprint_read(const Version *version);
+extern char *mm_imprint_write(const Binding *binding, bool stages_filled);
+
+#endif

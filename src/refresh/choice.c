@@ -1,0 +1,114 @@
+/*
+ * choice.c
+ *		Whether working from the changes is cheaper than starting over.
+ *
+ * Both methods write the same difference, so only the work of finding it
+ * counts.  A change to some share of an input is taken to touch that share of
+ * each join it is in, and so on through the stages.  Nothing is remembered
+ * from earlier refreshes, so one slow run cannot lock in a bad choice.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "optimizer/plancat.h"
+#include "utils/rel.h"
+
+#include "common/lists.h"
+#include "refresh/choice.h"
+
+/* The share of the work above which starting over wins; see docs/performance.md. */
+#define BREAK_EVEN_SHARE 0.3
+
+/* Below this many rows, neither method takes long enough to matter. */
+#define NEGLIGIBLE_ROWS 10000
+
+typedef struct Extent
+{
+	double rows;
+	double touched;
+} Extent;
+
+Backlog
+mm_backlog(const Binding *binding, const char *frontier)
+{
+	Backlog backlog = {0, false, palloc(sizeof(int64) * list_length(binding->feeds))};
+
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		Pending pending = mm_log_pending(&feed->subscription, frontier,
+										 binding->program ? PG_INT64_MAX : 1);
+
+		backlog.feed_rows[item_index(feed)] = pending.rows;
+		backlog.rows += pending.rows;
+		backlog.reset |= pending.reset;
+	}
+	return backlog;
+}
+
+static double
+estimated_rows(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	BlockNumber pages;
+	double rows;
+	double all_visible;
+
+	estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
+	table_close(table, NoLock);
+	return rows;
+}
+
+static double
+share(Extent extent)
+{
+	return Min(extent.touched / Max(extent.rows, 1), 1);
+}
+
+static Extent
+stage_work(const Stage *stage, const Extent *inputs)
+{
+	Extent work = {0, 0};
+
+	foreach_item(List, arm, mm_stage_inputs(stage))
+	{
+		double rows = 0;
+		double touched_share = 0;
+
+		foreach_item(Input, input, arm)
+		{
+			rows = Max(rows, inputs[input->id].rows);
+			touched_share += share(inputs[input->id]);
+		}
+		work.rows += rows;
+		work.touched += rows * Min(touched_share, 1);
+	}
+	return work;
+}
+
+Choice
+mm_choose(const Binding *binding, const Backlog *backlog)
+{
+	const Program *program = binding->program;
+	Extent *inputs = palloc0(sizeof(Extent) * program->input_count);
+	Extent total = {0, 0};
+
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		inputs[feed->input->id].rows += estimated_rows(feed->subscription.relid);
+		inputs[feed->input->id].touched +=
+			(double) backlog->feed_rows[item_index(feed)] / 2;
+	}
+	foreach_item(Table, table, binding->tables)
+	{
+		Extent work = stage_work(table->stage, inputs);
+		Extent *result = &inputs[table->stage->result->id];
+
+		result->rows = estimated_rows(table->relid);
+		result->touched = result->rows * share(work);
+		total.rows += work.rows;
+		total.touched += work.touched;
+	}
+	return (Choice){total.touched < NEGLIGIBLE_ROWS || share(total) < BREAK_EVEN_SHARE,
+					psprintf(INT64_FORMAT " changes touch about %.1f%% of %.0f rows",
+							 backlog->rows, 100 * share(total), total.rows)};
+}

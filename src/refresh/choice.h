@@ -1,0 +1,27 @@
+/*
+ * choice.h
+ *		Whether working from the changes is cheaper than starting over.
+ */
+#ifndef MM_CHOICE_H
+#define MM_CHOICE_H
+
+#include "refresh/binding.h"
+
+/* What is pending under the active snapshot. */
+typedef struct Backlog
+{
+	int64 rows; /* an updated row counts twice */
+	bool reset;
+	int64 *feed_rows; /* for each of the binding's feeds */
+} Backlog;
+
+typedef struct Choice
+{
+	bool incremental;
+	char *reason;
+} Choice;
+
+extern Backlog mm_backlog(const Binding *binding, const char *frontier);
+extern Choice mm_choose(const Binding *binding, const Backlog *backlog);
+
+#endif

@@ -1,0 +1,255 @@
+/*
+ * job.c
+ *		The refresh of one version: which method, and what to do if it fails.
+ *
+ * The methods form a ladder.  Maintaining combines rows that never coexisted,
+ * and rebuilding evaluates expressions on rows that the query might have
+ * filtered first, so either can raise an error that the query would not.  Only
+ * an error from the query itself counts as a failure.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/progress.h"
+#include "common/attempt.h"
+#include "common/lists.h"
+#include "refresh/cache.h"
+#include "refresh/choice.h"
+#include "refresh/execute.h"
+#include "refresh/maintain.h"
+#include "refresh/rebuild.h"
+#include "refresh/retention.h"
+#include "refresh/storage.h"
+#include "store/store.h"
+
+typedef enum Method
+{
+	METHOD_NONE,
+	METHOD_MAINTAIN, /* from the changes */
+	METHOD_REBUILD,	 /* stage by stage, from the sources */
+	METHOD_RELOAD	 /* by the query as written, leaving the stages behind */
+} Method;
+
+static bool
+continues(const Version *version, const Binding *binding)
+{
+	return version->frontier != NULL && binding->digest != NULL &&
+		   strcmp(binding->digest, mm_imprint_read(version).digest) == 0;
+}
+
+/* Starting over is the time to reconsider what was chosen from the indexes. */
+static Binding *
+start_over(Job *job)
+{
+	const Version *version = job->version;
+	Binding *binding = mm_binding_compile(version, NULL);
+	char *choices = pstrdup(binding->program ? binding->program->choices : "");
+
+	job->is_new |= mm_storage_provide(version, job->model, binding);
+	if (version->kind == KIND_MANAGED && !version->preview)
+		mm_capture_subscribe(version->id, mm_binding_subscriptions(binding));
+	MemoryContextDelete(binding->memory);
+	return mm_cache_take(version, choices, AccessShareLock);
+}
+
+void
+mm_job_prepare(Job *job)
+{
+	const Version *version = job->version;
+	Binding *binding = NULL;
+
+	job->is_new = version->data_timestamp == 0;
+	if (version->frontier != NULL)
+		binding =
+			mm_cache_take(version, mm_imprint_read(version).choices, AccessShareLock);
+	if (binding == NULL || !continues(version, binding))
+		binding = start_over(job);
+
+	foreach_item(Feed, feed, binding->feeds)
+		mm_capture_require_settled(feed->subscription.relid, version->model);
+	mm_retention_provide(job, binding->resolution->analysis->columns);
+	job->digest = pstrdup(binding->digest ? binding->digest : "");
+	job->choices = pstrdup(binding->program ? binding->program->choices : "");
+	mm_cache_put_back(version, binding);
+}
+
+static Method
+decide(Job *job, Method method, const char *action, const char *reason)
+{
+	job->outcome->action = action;
+	job->outcome->reason = reason ? pstrdup(reason) : NULL;
+	return method;
+}
+
+/* Some DDL does not wait for our locks, and may have come between. */
+static bool
+was_overtaken(const Job *job)
+{
+	return job->binding->digest == NULL || strcmp(job->binding->digest, job->digest) != 0;
+}
+
+static Method
+choose_method(Job *job)
+{
+	const Binding *binding = job->binding;
+	Method full = binding->program ? METHOD_REBUILD : METHOD_RELOAD;
+	const char *distrust = binding->program ? "REINITIALIZE" : "FULL";
+	Backlog backlog;
+	Choice choice;
+
+	if (was_overtaken(job))
+		return decide(job, METHOD_RELOAD, distrust,
+					  "a source was altered during the refresh");
+	if (job->version->data_timestamp == 0)
+		return decide(job, full, "FULL", "first refresh");
+	if (job->force_full || !binding->tracked)
+		return decide(job, full, "FULL",
+					  job->force_full ? "asked for" : binding->refusal);
+	if (job->version->frontier == NULL)
+		return decide(job, full, distrust, "its changes were no longer kept");
+	if (!continues(job->version, binding))
+		return decide(
+			job, full, distrust,
+			"a source was truncated, replaced or altered, or the database has moved");
+
+	backlog = mm_backlog(binding, job->version->frontier);
+	if (backlog.reset)
+		return decide(job, full, distrust, "a source was truncated or altered");
+	if (backlog.rows == 0)
+		return decide(job, METHOD_NONE, "NO_DATA", NULL);
+	if (binding->program == NULL)
+		return decide(job, full, "FULL", binding->refusal);
+	if (!mm_imprint_read(job->version).stages_filled)
+		return decide(job, full, "FULL", "the last refresh could not fill its stages");
+	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
+		return decide(job, METHOD_MAINTAIN, "INCREMENTAL", "refresh_mode is INCREMENTAL");
+	choice = mm_choose(binding, &backlog);
+	return choice.incremental ? decide(job, METHOD_MAINTAIN, "INCREMENTAL", choice.reason)
+							  : decide(job, full, "FULL", choice.reason);
+}
+
+/* A partition attached meanwhile shows in statements, but not in the changes. */
+static void
+require_same_members(const Binding *binding)
+{
+	foreach_item(Source, source, binding->survey->sources)
+		if (source->inherited &&
+			!equal(source->members, mm_source_members(source->relid, true)))
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("partitions changed during the refresh")));
+}
+
+static void
+maintain(void *arg)
+{
+	Job *job = arg;
+
+	mm_maintain(job);
+	require_same_members(job->binding);
+}
+
+static void
+rebuild(void *job)
+{
+	mm_rebuild(job);
+}
+
+/* Trouble that another method would meet as well. */
+static bool
+is_environmental(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION ||
+		   category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+/* The reason gives only the code: a message can quote rows, and history is for all. */
+static bool
+attempt(Job *job, void (*method)(void *arg), const char *name)
+{
+	ErrorData *error = mm_attempt(method, job);
+
+	if (error == NULL)
+		return true;
+	if (is_environmental(error))
+		ReThrowError(error);
+	ereport(DEBUG1, (errmsg("%s of model %s failed: %s", name, job->version->model,
+							error->message)));
+	mm_see_own_writes();
+	job->outcome->rows_inserted = job->outcome->rows_deleted = 0;
+	(void) decide(
+		job, METHOD_NONE, "FULL",
+		psprintf("%s raised SQLSTATE %s", name, unpack_sql_state(error->sqlerrcode)));
+	return false;
+}
+
+/* Returns the method that succeeded. */
+static Method
+carry_out(Job *job, Method method)
+{
+	Identity previous = mm_become_model(job->model);
+
+	if (method == METHOD_MAINTAIN && !attempt(job, maintain, "the incremental refresh"))
+		method = METHOD_REBUILD;
+	if (method == METHOD_REBUILD && !attempt(job, rebuild, "filling the stages"))
+		method = METHOD_RELOAD;
+	if (method == METHOD_RELOAD)
+		mm_reload(job);
+	mm_identity_restore(previous);
+	return method;
+}
+
+static bool
+reads_sources(const Binding *binding)
+{
+	foreach_item(Source, source, binding->survey->sources)
+		if (!mm_is_model_table(source->relid))
+			return true;
+	return false;
+}
+
+static void
+record(Job *job, Method method)
+{
+	const Binding *binding = job->binding;
+	HistoryEntry *outcome = job->outcome;
+	Progress progress = {
+		.frontier = mm_frontier_now(),
+		.binding = job->version->binding,
+		.refusal = binding->refusal,
+		.reads_sources = reads_sources(binding),
+	};
+
+	if (was_overtaken(job))
+		progress.binding = NULL;
+	else if (method != METHOD_NONE)
+		progress.binding = mm_imprint_write(binding, method != METHOD_RELOAD);
+	outcome->state = "SUCCEEDED";
+	outcome->duration = GetCurrentTimestamp() - outcome->started_at;
+	mm_catalog_record_progress(&progress, outcome);
+}
+
+void
+mm_job_run(Job *job, HistoryEntry *outcome)
+{
+	Method method;
+
+	job->outcome = outcome;
+	job->binding = mm_cache_take(job->version, job->choices, NoLock);
+	method = choose_method(job);
+	if (method != METHOD_NONE)
+	{
+		method = carry_out(job, method);
+		if (job->is_new)
+			mm_store_sync_indexes(job->model, mm_store_relation(job->version->relation));
+		mm_retention_trim(job);
+	}
+	record(job, method);
+	mm_cache_put_back(job->version, job->binding);
+	job->binding = NULL;
+}

@@ -1,0 +1,33 @@
+/*
+ * job.h
+ *		The refresh of one version.
+ */
+#ifndef MM_JOB_H
+#define MM_JOB_H
+
+#include "refresh/binding.h"
+#include "refresh/writer.h"
+
+typedef struct Job
+{
+	Version *version;
+	Model *model;
+	bool force_full;
+
+	/* Set by mm_job_prepare */
+	char *digest;  /* of the binding that capture and storage were made ready for */
+	char *choices; /* that binding's */
+	bool is_new;   /* no rows have been stored in the version's table yet */
+
+	/* While it runs */
+	Binding *binding;
+	HistoryEntry *outcome;
+} Job;
+
+/* Before the snapshot: makes storage and capture ready, and locks the sources. */
+extern void mm_job_prepare(Job *job);
+
+/* Under the snapshot, which is the active one.  Completes the outcome, and records it. */
+extern void mm_job_run(Job *job, HistoryEntry *outcome);
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * probe.c
+ *		Finding out, without writing anything, whether a version needs a refresh.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "common/lists.h"
+#include "refresh/cache.h"
+#include "refresh/refresh.h"
+#include "store/store.h"
+
+static bool
+nothing_pending(const Binding *binding, const Version *version, const Imprint *imprint)
+{
+	if (!binding->tracked || binding->digest == NULL ||
+		strcmp(binding->digest, imprint->digest) != 0)
+		return false;
+	foreach_item(Loan, loan, binding->resolution->loans)
+		mm_store_require_readable(loan->parent, loan->child);
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		Pending pending = mm_log_pending(&feed->subscription, version->frontier, 1);
+
+		if (pending.rows > 0 || pending.reset)
+			return false;
+	}
+	return true;
+}
+
+static bool
+table_is_current(const Version *version)
+{
+	Imprint imprint = mm_imprint_read(version);
+	Binding *binding;
+	bool current;
+
+	if (version->frontier == NULL)
+		return false;
+	binding = mm_cache_take(version, imprint.choices, NoLock);
+	current = nothing_pending(binding, version, &imprint);
+	mm_cache_put_back(version, binding);
+	return current;
+}
+
+static bool
+view_is_current(const Version *version)
+{
+	Model *model = mm_model_from_jsonb(version->definition);
+
+	return mm_store_view_is_current(version, mm_resolve(version, model, false)->analysis);
+}
+
+/* Compiling locks the sources, so it is made to fail rather than wait. */
+bool
+mm_refresh_is_current(const Version *version)
+{
+	int level = NewGUCNestLevel();
+	bool current;
+
+	mm_identity_set("lock_timeout", "5ms");
+	current =
+		version->kind == KIND_VIEW ? view_is_current(version) : table_is_current(version);
+	AtEOXact_GUC(false, level);
+	return current;
+}

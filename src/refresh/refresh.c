@@ -1,0 +1,333 @@
+/*
+ * refresh.c
+ *		Refreshing some versions and their upstream at one instant.
+ *
+ * The order matters: lock the versions, then their sources, and only then take
+ * the snapshot.  A snapshot taken earlier could miss the previous refresh, or
+ * read as empty a source that has been rewritten since.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/progress.h"
+#include "common/compat.h"
+#include "common/lists.h"
+#include "common/locks.h"
+#include "refresh/cache.h"
+#include "refresh/execute.h"
+#include "refresh/rebuild.h"
+#include "refresh/refresh.h"
+#include "refresh/retention.h"
+#include "refresh/storage.h"
+#include "store/store.h"
+
+/* What a refresh asks of a version, each including those before. */
+typedef enum Need
+{
+	NEED_NOTHING,
+	NEED_RELATION,
+	NEED_ROWS,	  /* of any age */
+	NEED_CURRENT, /* if it is managed */
+	NEED_REFRESH
+} Need;
+
+typedef struct Step
+{
+	int id;
+	Need need;
+	bool loads;
+	bool prepares; /* it loads, or its relation needs making */
+	Job job;
+} Step;
+
+typedef struct Refresh
+{
+	RefreshRequest *request;
+	HTAB *step_index;
+	List *steps;
+	TimestampTz instant;
+	List *outcomes;
+} Refresh;
+
+void (*mm_remote_refresh_hook)(const char *target, const char *model,
+							   const char *environment);
+
+void
+mm_require_read_committed(const char *doing)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot %s unless the transaction is READ COMMITTED", doing),
+			 errdetail("An older snapshot would miss changes that have been applied or "
+					   "captured since."),
+			 errhint("Use BEGIN ISOLATION LEVEL READ COMMITTED.")));
+}
+
+static Step *
+find_step(Refresh *refresh, int id)
+{
+	bool found;
+	Step *step = hash_search(refresh->step_index, &id, HASH_ENTER, &found);
+
+	if (!found)
+	{
+		*step = (Step){.id = id};
+		step->job.version = mm_require_version(id);
+		step->job.model = mm_model_from_jsonb(step->job.version->definition);
+		refresh->steps = lappend(refresh->steps, step);
+	}
+	return step;
+}
+
+static bool
+must_load(const Version *version, Need need)
+{
+	if (version->kind == KIND_VIEW || need < NEED_ROWS)
+		return false;
+	return need == NEED_REFRESH || version->data_timestamp == 0 ||
+		   !OidIsValid(mm_store_relation(version->relation)) ||
+		   (need == NEED_CURRENT && version->kind == KIND_MANAGED && !version->preview);
+}
+
+static Need
+need_of_parents(const Refresh *refresh, const Step *step)
+{
+	if (refresh->request->upstream_at != 0)
+		return NEED_NOTHING;
+	if (step->loads)
+		return NEED_CURRENT;
+	if (step->job.version->kind != KIND_VIEW)
+		return step->prepares ? NEED_RELATION : NEED_NOTHING;
+	if (step->need == NEED_REFRESH)
+		return refresh->request->trigger == REFRESH_ON_DEMAND ? NEED_CURRENT : NEED_ROWS;
+	return step->need;
+}
+
+static void
+require(Refresh *refresh, int id, Need need)
+{
+	Step *step = find_step(refresh, id);
+	const Version *version = step->job.version;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (need <= step->need)
+		return;
+	step->need = need;
+	step->loads = must_load(version, need);
+	step->prepares = step->loads || need == NEED_REFRESH ||
+					 !OidIsValid(mm_store_relation(version->relation));
+	foreach(cell, version->parents)
+		require(refresh, lfirst_int(cell), need_of_parents(refresh, step));
+}
+
+static int
+compare_steps(const ListCell *one, const ListCell *other)
+{
+	return ((Step *) lfirst(one))->id - ((Step *) lfirst(other))->id;
+}
+
+static void
+list_steps(Refresh *refresh)
+{
+	const RefreshRequest *request = refresh->request;
+	HASHCTL control = {
+		.keysize = sizeof(int), .entrysize = sizeof(Step), .hcxt = CurrentMemoryContext};
+	ListCell *cell;
+
+	refresh->step_index =
+		hash_create("refresh steps", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, request->versions)
+	{
+		Step *step = find_step(refresh, lfirst_int(cell));
+		const Version *version = step->job.version;
+		bool deferred = request->trigger == REFRESH_ON_CREATION && !version->preview &&
+						version->data_timestamp == 0 &&
+						step->job.model->initialize_on_schedule;
+
+		step->job.force_full = request->force_full;
+		require(refresh, step->id, deferred ? NEED_RELATION : NEED_REFRESH);
+	}
+	list_sort(refresh->steps, compare_steps);
+}
+
+/* Versions are read again, since the previous holder of the lock will have moved them. */
+static void
+lock_versions(Refresh *refresh)
+{
+	foreach_item(Step, step, refresh->steps)
+	{
+		if (!step->prepares)
+			continue;
+		refresh->request->current_version = step->id;
+		mm_lock(LOCK_VERSION, step->id, ExclusiveLock);
+		step->job.version = mm_require_version(step->id);
+		step->job.model = mm_model_from_jsonb(step->job.version->definition);
+	}
+}
+
+static void
+prepare(Refresh *refresh, Step *step)
+{
+	Job *job = &step->job;
+	ListCell *cell;
+
+	foreach(cell, job->version->parents)
+		mm_store_share(find_step(refresh, lfirst_int(cell))->job.version, job->model);
+	if (job->version->kind == KIND_VIEW)
+		mm_store_ensure_view(job->version,
+							 mm_resolve(job->version, job->model, false)->analysis);
+	else if (step->loads)
+		mm_job_prepare(job);
+	else
+	{
+		Binding *binding = mm_binding_compile(job->version, NULL);
+
+		(void) mm_storage_provide(job->version, job->model, binding);
+		mm_catalog_record_method(step->id, binding->refusal);
+		MemoryContextDelete(binding->memory);
+	}
+}
+
+static void
+verify(Refresh *refresh, Job *job)
+{
+	Binding *binding = mm_cache_take(job->version, job->choices, NoLock);
+	Identity previous = mm_become_model(job->model);
+
+	mm_see_own_writes();
+	*refresh->request->differences += mm_count_differences(binding, job->model);
+	mm_identity_restore(previous);
+	mm_cache_put_back(job->version, binding);
+}
+
+static void
+run(Refresh *refresh, Step *step)
+{
+	static const char *const triggers[] = {[REFRESH_ON_CREATION] = "CREATION",
+										   [REFRESH_ON_SCHEDULE] = "SCHEDULED",
+										   [REFRESH_ON_DEMAND] = "MANUAL"};
+	const RefreshRequest *request = refresh->request;
+	HistoryEntry *outcome = palloc0(sizeof(HistoryEntry));
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "managed_models job", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(memory);
+
+	outcome->version_id = step->id;
+	outcome->model = step->job.version->model;
+	outcome->trigger = triggers[request->trigger];
+	outcome->data_timestamp = refresh->instant;
+	outcome->started_at = GetCurrentTimestamp();
+	if (request->before_version != NULL)
+		request->before_version(step->job.version, request->arg);
+
+	/* What the parents have just written is a change like any other. */
+	mm_capture_flush();
+	mm_see_own_writes();
+	mm_job_run(&step->job, outcome);
+	if (request->trigger != REFRESH_ON_SCHEDULE ||
+		strcmp(outcome->action, "NO_DATA") != 0)
+		mm_catalog_add_history(outcome);
+	if (request->trigger != REFRESH_ON_SCHEDULE &&
+		strcmp(outcome->action, "NO_DATA") != 0)
+		mm_capture_trim_version(step->id);
+	if (request->differences != NULL && step->need == NEED_REFRESH)
+		verify(refresh, &step->job);
+
+	MemoryContextSwitchTo(previous);
+	outcome->reason = outcome->reason ? pstrdup(outcome->reason) : NULL;
+	MemoryContextDelete(memory);
+	refresh->outcomes = lappend(refresh->outcomes, outcome);
+}
+
+static void
+name_model(void *version)
+{
+	errcontext("while refreshing model %s", ((const Version *) version)->model);
+}
+
+/* An error can quote rows, which are not for whoever merely reads a model downstream. */
+static void
+conceal_error(const Version *version)
+{
+	int code = geterrcode();
+
+	if (code == ERRCODE_QUERY_CANCELED || code == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		code == ERRCODE_LOCK_NOT_AVAILABLE)
+		PG_RE_THROW();
+	FlushErrorState();
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("could not refresh model %s, which is upstream", version->model),
+			 errhint("A member of its role can refresh it to see why.")));
+}
+
+static void
+take_step(Refresh *refresh, Step *step, void (*part)(Refresh *refresh, Step *step))
+{
+	Version *version = step->job.version;
+	ErrorContextCallback context = {error_context_stack, name_model, version};
+	Oid role = get_role_oid(step->job.model->role, true);
+	bool may_see_errors = !OidIsValid(role) || member_can_set_role(GetUserId(), role);
+
+	CHECK_FOR_INTERRUPTS();
+	refresh->request->current_version = step->id;
+	PG_TRY();
+	{
+		error_context_stack = &context;
+		part(refresh, step);
+	}
+	PG_CATCH();
+	{
+		if (may_see_errors)
+			PG_RE_THROW();
+		conceal_error(version);
+	}
+	PG_END_TRY();
+}
+
+List *
+mm_refresh(RefreshRequest *request)
+{
+	Refresh refresh = {.request = request};
+
+	mm_require_read_committed("refresh a model");
+	PreventCommandIfReadOnly("a refresh");
+	request->binding = true;
+	list_steps(&refresh);
+	lock_versions(&refresh);
+	foreach_item(Step, step, refresh.steps)
+		if (step->prepares)
+			take_step(&refresh, step, prepare);
+
+	request->binding = false;
+	mm_capture_flush();
+	refresh.instant = request->upstream_at ? request->upstream_at : GetCurrentTimestamp();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	if (request->after_snapshot != NULL)
+		request->after_snapshot(request->arg);
+	foreach_item(Step, step, refresh.steps)
+		if (step->loads)
+			take_step(&refresh, step, run);
+	PopActiveSnapshot();
+	hash_destroy(refresh.step_index);
+	return refresh.outcomes;
+}
+
+void
+mm_refresh_drop_state(const Version *version)
+{
+	if (version->preview)
+		return;
+	mm_storage_drop_stages(version, 1);
+	mm_storage_drop(mm_retention_table_name(version));
+}

@@ -1,0 +1,134 @@
+/*
+ * retention.c
+ *		Keeping a version's own changes, for time travel.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/timestamp.h"
+
+#include "catalog/progress.h"
+#include "common/command.h"
+#include "refresh/execute.h"
+#include "refresh/retention.h"
+#include "refresh/storage.h"
+#include "store/store.h"
+
+#define AT_COLUMN HIDDEN_PREFIX "at"
+
+char *
+mm_retention_table_name(const Version *version)
+{
+	return psprintf("changes_%s", version->version);
+}
+
+static bool
+retains(const Job *job)
+{
+	return job->model->retention_days > 0 && !job->version->preview;
+}
+
+static void
+create_table(const Job *job, const char *name, List *columns)
+{
+	Column at = {AT_COLUMN, TIMESTAMPTZOID, -1, InvalidOid};
+	Column weight = {WEIGHT_COLUMN, INT4OID, -1, InvalidOid};
+	Oid relid =
+		mm_store_create_table(name, list_concat_copy(columns, list_make2(&at, &weight)),
+							  get_role_oid(job->model->role, false), 100);
+
+	mm_command_as_extension_owner("CREATE INDEX ON %s (" AT_COLUMN ")",
+								  mm_relation_name(relid));
+}
+
+/* A new table for the version may have other columns, so its past goes too. */
+void
+mm_retention_provide(Job *job, List *columns)
+{
+	char *name = mm_retention_table_name(job->version);
+	bool exists = OidIsValid(mm_store_relation(name));
+
+	if (job->version->preview || (exists == retains(job) && !(exists && job->is_new)))
+		return;
+	mm_storage_drop(name);
+	if (retains(job))
+		create_table(job, name, columns);
+	mm_catalog_set_retained_since(job->version->id,
+								  retains(job) ? job->version->data_timestamp : 0);
+}
+
+static Writer *
+open_table(const Job *job)
+{
+	int columns = list_length(job->binding->resolution->analysis->columns) + 2;
+
+	return mm_writer_open(mm_store_relation(mm_retention_table_name(job->version)),
+						  columns, columns);
+}
+
+/* The first rows are where the past begins, and need no entries. */
+Writer *
+mm_retention_open(const Job *job)
+{
+	return retains(job) && !job->is_new ? open_table(job) : NULL;
+}
+
+void
+mm_retention_add(Writer *retained, TupleTableSlot *row, int weight, TimestampTz at)
+{
+	int visible = mm_writer_desc(retained)->natts - 2;
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	memcpy(values, row->tts_values, sizeof(Datum) * visible);
+	memcpy(nulls, row->tts_isnull, visible);
+	values[visible] = TimestampTzGetDatum(at);
+	values[visible + 1] = Int32GetDatum(weight);
+	nulls[visible] = nulls[visible + 1] = false;
+	mm_writer_insert(retained, 0, values, nulls);
+}
+
+static void
+delete_entry(Datum *values, bool *nulls, void *retained)
+{
+	mm_writer_delete(retained, (ItemPointer) DatumGetPointer(values[0]));
+}
+
+static void
+delete_until(const Job *job, TimestampTz limit)
+{
+	Identity previous = mm_become_model(job->model);
+	Writer *retained = open_table(job);
+	char *table =
+		quote_qualified_identifier(DATA_SCHEMA, mm_retention_table_name(job->version));
+
+	mm_identity_set("enable_seqscan", "off");
+	mm_execute_sql(
+		psprintf("SELECT ctid FROM %s WHERE " AT_COLUMN " OPERATOR(pg_catalog.<) %s",
+				 table,
+				 quote_literal_cstr(JsonEncodeDateTime(NULL, TimestampTzGetDatum(limit),
+													   TIMESTAMPTZOID, NULL))),
+		create_queryEnv(), &(Consumer){NULL, 0, delete_entry, retained});
+	mm_writer_close(retained);
+	mm_identity_restore(previous);
+}
+
+void
+mm_retention_trim(const Job *job)
+{
+	TimestampTz now = job->outcome->data_timestamp;
+	TimestampTz limit = now - Min(job->model->retention_days * USECS_PER_DAY, now);
+
+	if (!retains(job))
+		return;
+	if (job->is_new)
+		mm_catalog_set_retained_since(job->version->id, now);
+	else if (limit > mm_catalog_retained_since(job->version->id))
+	{
+		delete_until(job, limit);
+		mm_catalog_set_retained_since(job->version->id, limit);
+	}
+}

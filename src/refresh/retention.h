@@ -1,0 +1,26 @@
+/*
+ * retention.h
+ *		Keeping a version's own changes, for time travel.
+ *
+ * They are in a table beside the version's: its visible columns, then the data
+ * timestamp of the refresh, then a weight.  With no retention there is none.
+ */
+#ifndef MM_RETENTION_H
+#define MM_RETENTION_H
+
+#include "refresh/job.h"
+
+extern char *mm_retention_table_name(const Version *version);
+
+/* Creates, replaces or drops that table, to suit the model and these Columns. */
+extern void mm_retention_provide(Job *job, List *columns);
+
+/* NULL if the job's changes are not to be kept. */
+extern Writer *mm_retention_open(const Job *job);
+extern void mm_retention_add(Writer *retained, TupleTableSlot *row, int weight,
+							 TimestampTz at);
+
+/* Deletes the changes that have aged out. */
+extern void mm_retention_trim(const Job *job);
+
+#endif

@@ -1,0 +1,46 @@
+CREATE TYPE managed.refresh_result AS (
+    model           text,
+    action          text,
+    rows_inserted   bigint,
+    rows_deleted    bigint,
+    data_timestamp  timestamptz,
+    duration        interval
+);
+COMMENT ON TYPE managed.refresh_result IS 'What one refresh did.';
+COMMENT ON COLUMN managed.refresh_result.model IS 'The model that was refreshed.';
+COMMENT ON COLUMN managed.refresh_result.action IS 'NO_DATA, INCREMENTAL, FULL or REINITIALIZE.';
+COMMENT ON COLUMN managed.refresh_result.rows_inserted IS 'Rows that came; an updated row counts here and as deleted.';
+COMMENT ON COLUMN managed.refresh_result.rows_deleted IS 'Rows that went.';
+COMMENT ON COLUMN managed.refresh_result.data_timestamp IS 'The instant at which the table now equals its query.';
+COMMENT ON COLUMN managed.refresh_result.duration IS 'How long it took.';
+
+CREATE FUNCTION managed.refresh(model text, environment text DEFAULT 'prod',
+                                force_full boolean DEFAULT false, target text DEFAULT NULL)
+RETURNS SETOF managed.refresh_result
+LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'mm_sql_refresh';
+COMMENT ON FUNCTION managed.refresh IS
+    'Refreshes a model and its managed upstream at one data timestamp, in this transaction.';
+
+CREATE FUNCTION managed.verify(model text, environment text DEFAULT 'prod') RETURNS bigint
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_verify';
+COMMENT ON FUNCTION managed.verify IS
+    'Refreshes a model, then counts the rows by which it differs from its query.';
+
+CREATE FUNCTION managed.explain(model text, environment text DEFAULT 'prod') RETURNS SETOF text
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'mm_sql_explain';
+COMMENT ON FUNCTION managed.explain IS
+    'Shows how a model is maintained, and which indexes its sources are missing.';
+
+CREATE FUNCTION managed_internal.refuse_table_write() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_refuse_table_write';
+COMMENT ON FUNCTION managed_internal.refuse_table_write IS 'Guards the tables of models and stages.';
+
+-- The rest is called by the SQL that maintains stages, as the model's role.
+
+CREATE FUNCTION managed_internal.key_hash(VARIADIC "any") RETURNS bigint
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_key_hash';
+COMMENT ON FUNCTION managed_internal.key_hash IS 'The same for keys that are equal.';
+
+CREATE FUNCTION managed_internal.image_hash(VARIADIC "any") RETURNS bigint
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_image_hash';
+COMMENT ON FUNCTION managed_internal.image_hash IS 'The same for values that are identical.';
