@@ -235,7 +235,7 @@ record(Job *job, Method method)
 }
 
 void
-mm_job_run(Job *job, HistoryEntry *outcome)
+mm_job_carry_out(Job *job, HistoryEntry *outcome)
 {
 	Method method;
 

@@ -28,6 +28,6 @@ typedef struct Job
 extern void mm_job_prepare(Job *job);
 
 /* Under the snapshot, which is the active one.  Completes the outcome, and records it. */
-extern void mm_job_run(Job *job, HistoryEntry *outcome);
+extern void mm_job_carry_out(Job *job, HistoryEntry *outcome);
 
 #endif

@@ -233,7 +233,7 @@ run(Refresh *refresh, Step *step)
 	/* What the parents have just written is a change like any other. */
 	mm_capture_flush();
 	mm_see_own_writes();
-	mm_job_run(&step->job, outcome);
+	mm_job_carry_out(&step->job, outcome);
 	if (request->trigger != REFRESH_ON_SCHEDULE ||
 		strcmp(outcome->action, "NO_DATA") != 0)
 		mm_catalog_add_history(outcome);
