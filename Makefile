@@ -18,6 +18,7 @@ SCRIPT_PARTS = \
 	refresh \
 	outbox \
 	targets \
+	snowflake_ddl \
 	status \
 	health
 

@@ -5,7 +5,7 @@
 #ifndef MM_WRITTEN_H
 #define MM_WRITTEN_H
 
-#include "model/model.h"
+#include "snowflake/dialect/dialect.h"
 
 /*
  * A piece of the model's text, with its strings and names spelled so that
@@ -13,7 +13,14 @@
  */
 extern char *mm_snowflake_respell(const Model *model, const char *text);
 
-/* The query respelled, with the names of those RemoteParents that have one replaced. */
+/* NULL if "name" is, or if none of the RemoteParents has it. */
+extern const RemoteParent *mm_snowflake_find_parent(const List *parents,
+													const char *name);
+
+/* What stands for the parent in FROM: its table, or a VIEW's query in parentheses. */
+extern char *mm_snowflake_parent_source(const RemoteParent *parent);
+
+/* The query respelled, with the names of the RemoteParents replaced. */
 extern char *mm_snowflake_as_written(const Model *model, List *parents);
 
 #endif

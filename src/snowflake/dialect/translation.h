@@ -1,0 +1,206 @@
+/*
+ * translation.h
+ *		What the files of the translator share.
+ *
+ * Each function returns the Snowflake text for a piece of the analysed query,
+ * or refuses it.  The text depends on no session parameter of Snowflake's, and
+ * holds values in these forms:
+ *
+ *	timestamptz		TIMESTAMP_LTZ, converted to the model's zone before any use
+ *					of its calendar fields
+ *	char(n)			without its padding
+ *	uuid, enums		text
+ *	json, jsonb		VARIANT
+ *	arrays			ARRAY, with JSON's null for a NULL element
+ *	interval		none: it is allowed only where it can be taken apart
+ *
+ * An argument's text may be repeated, since no volatile function is allowed.
+ */
+#ifndef MM_TRANSLATION_H
+#define MM_TRANSLATION_H
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+
+#include "common/lists.h"
+#include "snowflake/dialect/dialect.h"
+
+/* Snowflake keeps no more decimal places than this in a product or a quotient. */
+#define WIDE_SCALE 12
+#define WIDE_NUMBER "NUMBER(38,12)"
+
+/* Types that translate alike.  The letters are those of Rule.arguments. */
+typedef enum Family
+{
+	FAMILY_NONE = '\0',
+	FAMILY_BOOLEAN = 'b',
+	FAMILY_INTEGER = 'i',
+	FAMILY_NUMERIC = 'n',
+	FAMILY_FLOAT = 'f',
+	FAMILY_TEXT = 't',
+	FAMILY_CHAR = 'c',
+	FAMILY_UUID = 'u',
+	FAMILY_ENUM = 'e',
+	FAMILY_BYTES = 'x',
+	FAMILY_DATE = 'd',
+	FAMILY_TIMESTAMP = 's',
+	FAMILY_INSTANT = 'z',
+	FAMILY_TIME = 'h',
+	FAMILY_INTERVAL = 'v',
+	FAMILY_JSON = 'j',
+	FAMILY_ARRAY = 'a'
+} Family;
+
+typedef struct Translation
+{
+	const Model *model;
+	const Analysis *analysis;
+	List *parents; /* RemoteParents */
+	bool readable;
+	List *aliases;		/* in use; no two ranges share one, so none can hide another */
+	List *cte_names;	/* likewise, and the names of tables written without a schema */
+	List *cast_columns; /* locations of the result's columns that were written with a cast
+						 */
+	bool prints_json;
+} Translation;
+
+/* What a range table entry and its columns are called in the output. */
+typedef struct Range
+{
+	const char *alias;
+	List *columns;
+} Range;
+
+/* One level of the query. */
+typedef struct Scope
+{
+	Translation *translation;
+	struct Scope *outer;
+	Query *query;
+	int depth;		   /* of indentation */
+	Range *ranges;	   /* by range table index */
+	List *cte_names;   /* in step with query->cteList */
+	bool bare_columns; /* a column's name alone can mean nothing else */
+	const char *case_operand;
+} Scope;
+
+/* A call of one of PostgreSQL's own functions or operators. */
+typedef struct Call
+{
+	Scope *scope;
+	Node *node;
+	const char *name;
+	List *args;
+	Oid type;
+	Oid collation;
+} Call;
+
+/* A line of the allow-list.  The first that matches is used. */
+typedef struct Rule
+{
+	const char *name;
+
+	/*
+	 * A Family for each argument, or N for any number, T for text or char(n),
+	 * D for a date or either timestamp, and ? for anything.  A last * matches
+	 * any further arguments.
+	 */
+	const char *arguments;
+
+	/* See mm_sf_fill.  It is the translation, unless there is a handler to pass it to. */
+	const char *form;
+	char *(*handler)(const Call *call, const char *form);
+} Rule;
+
+/* Each ends with an empty Rule. */
+extern const Rule mm_sf_number_rules[];
+extern const Rule mm_sf_string_rules[];
+extern const Rule mm_sf_pattern_rules[];
+extern const Rule mm_sf_datetime_rules[];
+extern const Rule mm_sf_format_rules[];
+extern const Rule mm_sf_json_rules[];
+
+#define call_arg(call, n) ((Node *) list_nth((call)->args, n))
+#define call_text(call, n) mm_sf_expression((call)->scope, call_arg(call, n))
+#define family_of(node) mm_sf_family(exprType((const Node *) (node)))
+
+/* translation.c */
+extern void mm_sf_refuse(const Scope *scope, const void *node, const char *construct,
+						 const char *hint) pg_attribute_noreturn();
+extern char *mm_sf_operand(const char *text);
+extern char *mm_sf_fill(const char *form, const List *texts);
+#define mm_sf_apply(form, text) mm_sf_fill(form, list_make1((char *) (text)))
+extern char *mm_sf_name(const Scope *scope, const char *name);
+extern char *mm_sf_unique_name(List **taken, const char *name);
+extern List *mm_sf_unique_names(const Scope *scope, const List *names);
+extern char *mm_sf_newline(const Scope *scope);
+
+/* query.c */
+extern char *mm_sf_query(Translation *translation, Query *query);
+extern char *mm_sf_subquery(Scope *outer, Query *query, List *names, List *types);
+
+/* from.c */
+extern char *mm_sf_with(Scope *scope);
+extern char *mm_sf_from(Scope *scope);
+extern char *mm_sf_column(Scope *scope, const Var *var);
+
+/* expression.c */
+extern char *mm_sf_expression(Scope *scope, const void *node);
+extern List *mm_sf_expressions(Scope *scope, const List *nodes);
+extern Node *mm_sf_fold(const void *node);
+
+/* comparison.c */
+extern char *mm_sf_comparison(const Call *call);
+extern char *mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node);
+extern char *mm_sf_sublink(Scope *scope, const SubLink *link);
+extern void mm_sf_check_order(const Scope *scope, const void *node, Oid collation);
+extern char *mm_sf_direction(const Scope *scope, const SortGroupClause *clause,
+							 const void *key);
+
+/* calls.c */
+extern Call *mm_sf_function_call(Scope *scope, const void *node, Oid function,
+								 List *args);
+extern Call *mm_sf_operator_call(Scope *scope, const void *node, Oid operator,
+								 List * args);
+extern char *mm_sf_call(const Call *call);
+extern bool mm_sf_matches(const Call *call, const char *name, const char *arguments);
+extern void mm_sf_refuse_call(const Call *call, const char *qualifier)
+	pg_attribute_noreturn();
+extern char *mm_sf_constant_text(const Call *call, int n);
+extern bool mm_sf_is_at_least(const void *node, int64 minimum);
+
+/* aggregates.c */
+extern char *mm_sf_aggregate(Scope *scope, const Aggref *aggregate);
+extern char *mm_sf_window_function(Scope *scope, const WindowFunc *function);
+
+/* types.c */
+extern Family mm_sf_family(Oid type);
+extern char *mm_sf_type_name(Oid type, int32 typmod);
+extern int mm_sf_typmod_scale(int32 typmod);
+extern char *mm_sf_constant(Scope *scope, const Const *constant);
+extern char *mm_sf_cast(Scope *scope, const void *node, Oid type, int32 typmod);
+extern char *mm_sf_text_form(Scope *scope, const void *node);
+
+/* numbers.c */
+extern int mm_sf_scale(const void *node);
+extern char *mm_sf_widen(Scope *scope, const void *node);
+extern char *mm_sf_round_to_even(const char *text);
+
+/* datetime.c */
+extern char *mm_sf_wall_clock(Scope *scope, const void *node);
+extern char *mm_sf_instant(Scope *scope, const char *wall_clock);
+extern char *mm_sf_duration(Scope *scope, const void *node);
+extern char *mm_sf_clock(Scope *scope, const SQLValueFunction *function);
+extern bool mm_sf_zone_is_utc(void);
+extern bool mm_sf_is_whole_field(const void *field);
+
+/* strings.c */
+extern char *mm_sf_padded(Scope *scope, const void *node);
+
+/* json.c */
+extern char *mm_sf_element(Scope *scope, const void *node);
+extern char *mm_sf_array(Scope *scope, const List *elements);
+extern List *mm_sf_array_elements(const Scope *scope, const void *node);
+extern char *mm_sf_subscript(Scope *scope, const SubscriptingRef *reference);
+
+#endif
