@@ -20,6 +20,8 @@ SCRIPT_PARTS = \
 	targets \
 	snowflake_ddl \
 	status \
+	audits \
+	table_diff \
 	health
 
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql

@@ -5,16 +5,16 @@
 #ifndef MM_AUDIT_H
 #define MM_AUDIT_H
 
-#include "catalog/versions.h"
+#include "catalog/snapshots.h"
 
 /*
- * For a deployment, once the version is built or caught up and before any view
- * moves.  "model" is the definition being deployed, which may be newer than the
- * version's own; "version" is NULL for an EXTERNAL model.  Becomes the model,
- * keeps the results, warns of a non-blocking failure and raises a blocking one.
- * Costs nothing for a model without audits.
+ * For a deployment, once its versions are built or caught up and before any view
+ * moves.  "snapshots" are all that the environment is about to point at: an audit
+ * that names another model reads it there.  Becomes the model, keeps the results,
+ * warns of a non-blocking failure and raises a blocking one.  Costs nothing for a
+ * model without audits.
  */
-extern void mm_audit_deployment(const Model *model, const Version *version,
+extern void mm_audit_deployment(const ModelSnapshot *snapshot, const List *snapshots,
 								const char *environment);
 
 #endif

@@ -28,6 +28,7 @@ typedef struct AuditArgument
 
 typedef struct Template
 {
+	const char *text;
 	char *name;
 	bool blocking;
 	bool skip;
@@ -81,6 +82,9 @@ read_arguments(Span list)
 static void
 read_audit_key(Template *template, const Token *key, Span value)
 {
+	/* An audit runs in this database, whichever dialect it claims. */
+	static const char *const labels[] = {"description", "owner", "dialect", NULL};
+
 	if (mm_token_is(key, "name"))
 	{
 		mm_span_scalar(value);
@@ -92,14 +96,7 @@ read_audit_key(Template *template, const Token *key, Span value)
 		template->skip = mm_span_boolean(value);
 	else if (mm_token_is(key, "defaults"))
 		template->defaults = read_arguments(value);
-	else if (mm_token_is(key, "dialect"))
-	{
-		const char *own = key->syntax == SYNTAX_SNOWFLAKE ? "snowflake" : "postgres";
-
-		if (pg_strcasecmp(mm_span_scalar(value), own) != 0)
-			mm_expected(psprintf("the model's dialect, %s", own), value.first);
-	}
-	else if (mm_token_is(key, "description") || mm_token_is(key, "owner"))
+	else if (mm_token_is_any(key, labels))
 		mm_span_scalar(value);
 	else
 		ereport(ERROR,
@@ -127,6 +124,7 @@ read_template(const char *text, Syntax syntax)
 					mm_token_skip(header.first + 1));
 	mm_span_refuse_macros(header);
 
+	template->text = text;
 	template->blocking = true;
 	foreach_item(Span, pair, mm_span_items((Span){header.first + 1, header.end}))
 		read_audit_key(template, pair->first, (Span){pair->first + 1, pair->end});
@@ -149,13 +147,13 @@ find_template(const List *templates, const char *name)
 }
 
 static List *
-own_templates(const Definition *definition)
+read_templates(const List *texts, Syntax syntax)
 {
 	List *templates = NIL;
 
-	foreach_item(char, text, definition->fields[FIELD_AUDIT_DEFINITIONS].items)
+	foreach_item(char, text, texts)
 	{
-		Template *template = read_template(text, mm_definition_header_syntax(definition));
+		Template *template = read_template(text, syntax);
 
 		if (find_template(templates, template->name))
 			ereport(ERROR,
@@ -164,6 +162,13 @@ own_templates(const Definition *definition)
 		templates = lappend(templates, template);
 	}
 	return templates;
+}
+
+static List *
+own_templates(const Definition *definition)
+{
+	return read_templates(definition->fields[FIELD_AUDIT_DEFINITIONS].items,
+						  mm_definition_header_syntax(definition));
 }
 
 static Template *
@@ -291,7 +296,7 @@ expand_macro(Call *call, const Token *macro)
 	const Token *word = mm_tokenize(mm_token_text(macro) + 1, SYNTAX_POSTGRES);
 	char *name = mm_token_name(word + mm_token_is(word, "{"));
 
-	if (strcmp(name, THIS_MODEL) == 0)
+	if (strcmp(name, "this_model") == 0)
 	{
 		const Span *condition = builtin ? use_argument(call, "condition") : NULL;
 
@@ -330,13 +335,13 @@ expand(Call *call, Span text)
 }
 
 static Audit *
-make_audit(Call *call, char *spelling)
+make_audit(Call *call, char *arguments)
 {
 	const Span *blocking = use_argument(call, "blocking");
 	Audit *audit = palloc(sizeof(Audit));
 
 	audit->name = call->template->name;
-	audit->call = spelling;
+	audit->arguments = arguments;
 	audit->blocking = blocking ? mm_span_boolean(*blocking) : call->template->blocking;
 	audit->query = expand(call, call->template->query);
 
@@ -366,8 +371,10 @@ add_call(List *audits, const List *templates, Span text)
 	call.template = template = require_template(templates, text.first);
 	call.arguments = read_arguments(arguments);
 	template->called = true;
-	return template->skip ? audits
-						  : lappend(audits, make_audit(&call, mm_span_sql(text)));
+	return template->skip
+			   ? audits
+			   : lappend(audits,
+						 make_audit(&call, mm_span_sql(mm_span_unwrap(arguments))));
 }
 
 static List *
@@ -381,7 +388,7 @@ definition_audits(const Definition *definition)
 						  mm_span(text, mm_definition_header_syntax(definition)));
 	foreach_item(Template, template, templates)
 		if (!template->called && !template->skip)
-			audits = lappend(audits, make_audit(&(Call){NULL, template}, template->name));
+			audits = lappend(audits, make_audit(&(Call){NULL, template}, ""));
 	return audits;
 }
 
@@ -389,6 +396,23 @@ List *
 mm_model_audits(const Model *model)
 {
 	return definition_audits(model->definition);
+}
+
+void
+mm_audits_adopt(Definition *definition, const List *shared)
+{
+	Field *own = &definition->fields[FIELD_AUDIT_DEFINITIONS];
+	Syntax syntax = mm_definition_header_syntax(definition);
+	List *templates = read_templates(shared, syntax);
+
+	foreach_item(char, call, definition->fields[FIELD_AUDITS].items)
+	{
+		char *name = mm_token_name(mm_tokenize(call, syntax));
+		const Template *template = find_template(templates, name);
+
+		if (template != NULL && !find_template(own_templates(definition), name))
+			mm_field_set_items(own, lappend(own->items, pstrdup(template->text)));
+	}
 }
 
 void

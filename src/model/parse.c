@@ -20,25 +20,22 @@ typedef struct ModelParse
 	SelectStmt *select;
 } ModelParse;
 
-/* Returns the level for AtEOXact_GUC. */
-static int
-use_syntax(Syntax syntax)
+void
+mm_use_syntax(Syntax syntax)
 {
-	int level = NewGUCNestLevel();
-
 	mm_identity_set("standard_conforming_strings",
 					syntax == SYNTAX_POSTGRES ? "on" : "off");
 	mm_identity_set("escape_string_warning", "off");
-	return level;
 }
 
 static List *
-parse(const char *sql)
+parse(const char *sql, Syntax syntax)
 {
 	ErrorContextCallback callback = {error_context_stack, mm_errors_point_into,
 									 unconstify(char *, sql)};
 	List *statements;
 
+	mm_use_syntax(syntax);
 	error_context_stack = &callback;
 	statements = raw_parser(sql, RAW_PARSE_DEFAULT);
 	error_context_stack = callback.previous;
@@ -50,12 +47,12 @@ Node *
 mm_try_parse(const char *sql, Syntax syntax)
 {
 	MemoryContext context = CurrentMemoryContext;
-	int level = use_syntax(syntax);
+	int level = NewGUCNestLevel();
 	List *volatile statements = NIL;
 
 	PG_TRY();
 	{
-		statements = parse(sql);
+		statements = parse(sql, syntax);
 	}
 	PG_CATCH();
 	{
@@ -120,8 +117,8 @@ SelectStmt *
 mm_parse_select(const char *sql, Syntax syntax)
 {
 	Span span = mm_query_span(sql, syntax);
-	int level = use_syntax(syntax);
-	List *statements = parse(sql);
+	int level = NewGUCNestLevel();
+	List *statements = parse(sql, syntax);
 	Node *statement;
 
 	AtEOXact_GUC(false, level);

@@ -27,4 +27,7 @@ extern Span mm_query_span(const char *sql, Syntax syntax);
 
 extern Syntax mm_model_syntax(const Model *model);
 
+/* Has the server read strings so, until the innermost identity is restored. */
+extern void mm_use_syntax(Syntax syntax);
+
 #endif

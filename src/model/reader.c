@@ -13,6 +13,7 @@
 #include "parser/parser.h"
 
 #include "common/lists.h"
+#include "model/audits.h"
 #include "model/name.h"
 #include "model/parse.h"
 #include "model/properties.h"
@@ -438,4 +439,22 @@ mm_definition_read(char *text, Blame *blame)
 	blame->anchor = (int) strlen(header.first->source);
 	read_body(definition, text + blame->anchor, syntax);
 	return definition;
+}
+
+List *
+mm_audit_file_read(char *text, Blame *blame)
+{
+	Definition definition = {0};
+	Field *audits = &definition.fields[FIELD_AUDIT_DEFINITIONS];
+	List *others;
+
+	if (!mm_token_is(mm_tokenize(text, SYNTAX_POSTGRES), "audit"))
+		return NIL;
+	blame->text = text;
+	mm_blank_trailing_commas(text, SYNTAX_POSTGRES);
+	others = read_audits(audits, mm_span_statements(mm_span(text, SYNTAX_POSTGRES)), 0);
+	if (others != NIL)
+		mm_expected("another AUDIT", ((Span *) linitial(others))->first);
+	mm_audit_definitions_check(&definition);
+	return audits->items;
 }

@@ -17,4 +17,7 @@ extern char *mm_file_text(const char *contents);
  */
 extern Definition *mm_definition_read(char *text, Blame *blame);
 
+/* Likewise the AUDITs of a file that holds nothing else; NIL for any other file. */
+extern List *mm_audit_file_read(char *text, Blame *blame);
+
 #endif

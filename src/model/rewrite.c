@@ -312,10 +312,11 @@ rewrite_span(Rewriter *rewriter, Span span, Scope scope)
 }
 
 char *
-mm_model_rewrite_query(const Model *model, ModelReplacer replacer, void *arg)
+mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
+				 ModelReplacer replacer, void *arg)
 {
 	Rewriter rewriter = {model, replacer, arg};
-	Span query = mm_query_span(model->query, mm_model_syntax(model));
+	Span query = mm_query_span(sql, syntax);
 
 	initStringInfo(&rewriter.out);
 	if (mm_token_is(query.first, "table"))
@@ -327,4 +328,10 @@ mm_model_rewrite_query(const Model *model, ModelReplacer replacer, void *arg)
 	else
 		rewrite_span(&rewriter, query, (Scope){NIL});
 	return rewriter.out.data;
+}
+
+char *
+mm_model_rewrite_query(const Model *model, ModelReplacer replacer, void *arg)
+{
+	return mm_rewrite_query(model, model->query, mm_model_syntax(model), replacer, arg);
 }

@@ -6,6 +6,7 @@
 #define MM_REWRITE_H
 
 #include "model/model.h"
+#include "model/token.h"
 
 /*
  * Returns the SQL that stands for the model called "name" (as in Model.name),
@@ -20,5 +21,9 @@ typedef const char *(*ModelReplacer)(const char *catalog, const char *name, void
  */
 extern char *mm_model_rewrite_query(const Model *model, ModelReplacer replacer,
 									void *arg);
+
+/* The same for another query that is to be read along the model's search_path. */
+extern char *mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
+							  ModelReplacer replacer, void *arg);
 
 #endif

@@ -109,11 +109,16 @@ CREATE FUNCTION managed.export_model(model text) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_export_model';
 COMMENT ON FUNCTION managed.export_model(text) IS 'The definition as a model file, which create_model reads back unchanged.';
 
+CREATE FUNCTION managed.load_models(archive text, prune boolean = false)
+RETURNS TABLE (model text, change text, file text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_load_models';
+COMMENT ON FUNCTION managed.load_models(text, boolean) IS 'Defines a model for each .sql file in the output of "tar ch FOLDER | base64". With prune, drops the other models that the caller may edit.';
+
 REVOKE ALL ON FUNCTION
     managed_internal.check_model, managed.create_model(text), managed.create_model(text, text, text, text, text),
-    managed.drop_model, managed.export_model
+    managed.drop_model, managed.export_model, managed.load_models
 FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION
     managed.create_model(text), managed.create_model(text, text, text, text, text),
-    managed.drop_model, managed.export_model
+    managed.drop_model, managed.export_model, managed.load_models
 TO managed_models_user;

@@ -212,18 +212,22 @@ build_indexes(Build *build)
 static void
 run_audits(Build *build)
 {
+	List *snapshots = NIL;
+
 	if (build->plan->operation == OPERATION_ROLLBACK)
 		return;
+	foreach_item(Step, step, build->plan->steps)
+	{
+		if (step->new != NULL)
+			snapshots = lappend(snapshots, step->new);
+	}
 	foreach_item(Step, step, build->plan->steps)
 	{
 		if (step->action == STEP_NONE || step->new == NULL)
 			continue;
 		build->model = step->name;
 		show_activity(psprintf("auditing model \"%s\"", step->name));
-		mm_audit_deployment(step->new->model,
-							mm_has_relation(step->new) ? mm_local_version(step->new)
-													   : NULL,
-							build->plan->environment);
+		mm_audit_deployment(step->new, snapshots, build->plan->environment);
 	}
 }
 

@@ -1,0 +1,21 @@
+/*
+ * audit_results.h
+ *		Keeping the results of audits.
+ */
+#ifndef MM_AUDIT_RESULTS_H
+#define MM_AUDIT_RESULTS_H
+
+#include "catalog/snapshots.h"
+#include "model/audits.h"
+
+typedef struct AuditResult
+{
+	const Audit *audit;
+	int64 offending_rows;
+} AuditResult;
+
+/* Also forgets the model's oldest results, if it has many. */
+extern void mm_catalog_add_audit_results(const ModelSnapshot *snapshot,
+										 const char *environment, const List *results);
+
+#endif
