@@ -1,0 +1,163 @@
+"""Deployments that fail, collide, or meet readers."""
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from harness.shop import ORDERS, PAID, SOURCES, TOTALS, WIDER, Shop, totals_of
+
+WAITING = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(4) as executor:
+        yield executor
+
+
+def everything(shop):
+    return [shop.rows(query) for query in (
+        "SELECT oid, relname FROM pg_class WHERE relnamespace::regnamespace::text ~ '^(shop|managed_data)' ORDER BY 1",
+        "TABLE managed.snapshots", "TABLE managed.deployments", "SELECT * FROM shop.totals ORDER BY 1")]
+
+
+def test_failing_apply_changes_nothing_and_names_the_model(shop):
+    shop.chain()
+    before = everything(shop)
+    shop.model("shop.orders", PAID)
+    shop.model("shop.ratio", "SELECT 1 / (total - total) AS n FROM shop.totals")
+    state, text = shop.refusal("SELECT managed.apply()")
+    assert state == "22012" and "shop.ratio" in text
+    assert everything(shop) == before
+
+
+def test_long_apply_reports_progress_and_can_be_cancelled(shop, pool):
+    shop.chain()
+    before = everything(shop)
+    shop.model("shop.orders", PAID)
+    shop.model("shop.slow", "SELECT pg_sleep(600)::text AS slept FROM shop.totals", "FULL")
+    other = shop.connect()
+    applying = pool.submit(other.error, "SELECT managed.apply()")
+    pid = shop.wait_until("""SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'
+                             AND query = '/* building model "shop.slow" (3 of 3) */ SELECT managed.apply()'""")
+    shop.assert_equal("shop.totals", totals_of(ORDERS))
+    shop.execute("SELECT pg_cancel_backend(%s)", pid)
+    assert applying.result().sqlstate == "57014" and "shop.slow" in str(applying.result())
+    assert other.notices[:2] == ['NOTICE: building model "shop.orders" (1 of 3)',
+                                 'NOTICE: building model "shop.totals" (2 of 3)']
+    assert everything(shop) == before
+
+
+def test_mistakes_in_the_graph_name_the_models(shop):
+    shop.chain()
+    shop.model("shop.orders", "SELECT * FROM shop.totals")
+    assert "shop.orders reads shop.totals reads shop.orders" in shop.refusal("SELECT managed.plan()")[1]
+    shop.model("shop.orders", "SELECT * FROM raw.nope")
+    state, text = shop.refusal("SELECT managed.plan()")
+    assert state == "42P01" and "shop.orders" in text and "raw.nope" in text
+    shop.execute("SELECT managed.drop_model('shop.orders')")
+    for environment in ("prod", "dev"):
+        assert 'cannot remove model "shop.orders" because model "shop.totals" reads it' in shop.refusal(
+            "SELECT managed.plan(%s)", environment)[1]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_name_taken_by_a_user_is_an_error(shop, kind):
+    shop.execute(f"CREATE SCHEMA shop; CREATE {kind} shop.orders AS SELECT 1 AS id")
+    shop.model("shop.orders", ORDERS)
+    assert shop.refusal("SELECT managed.plan()")[0] == shop.refusal("SELECT managed.apply()")[0] == "42P07"
+
+
+def test_long_quoted_and_foreign_names(shop):
+    schema, environment = '"' + "Größe " * 7 + '"', "übung_" * 9
+    names = [shop.model(f'{schema}."{"表" * 20}""{last}"', f'SELECT id + {n} AS "a ""b""" FROM raw.orders',
+                        properties="""indexes = ('"a ""b\"""')""") for n, last in enumerate("'%")]
+    shop.model(f"{schema}.both", " UNION ALL ".join(f"SELECT * FROM {name}" for name in names), "VIEW")
+    for name in (environment + "1", environment + "2", "prod"):
+        shop.apply(name)
+    assert shop.value("SELECT count(*) FROM pg_views WHERE viewname = 'both'") == 3
+    assert shop.value("SELECT bool_and(strpos(physical_table::text, version) > 0) FROM managed.status")
+    shop.add_order()
+    shop.assert_refresh(names[1], "SELECT id + 1 FROM raw.orders")
+    shop.execute("SELECT managed.invalidate(%s)", environment + "1")
+    assert shop.column("SELECT action FROM managed.janitor()") == ["dropped"]
+
+
+def test_null_arguments_are_refused(shop):
+    for call in ("plan(NULL)", "apply('prod', NULL)", "plan(select_models => '{NULL}')", "promote(NULL)",
+                 "rollback(NULL)", "invalidate(NULL)", "janitor(NULL)", "suspend(NULL)", "resume('x', NULL)"):
+        assert shop.error(f"SELECT managed.{call}").sqlstate == "22004"
+    assert shop.error("SELECT managed.plan('')").sqlstate == "42602"
+
+
+def test_two_applies_are_ordered(shop, pool):
+    shop.model("shop.orders", ORDERS)
+    first, second = shop.connect(), shop.connect()
+    first.execute("BEGIN; SELECT managed.apply()")
+    waiting = pool.submit(second.apply)
+    shop.wait_until(WAITING)
+    first.execute("COMMIT")
+    assert waiting.result() == []
+
+
+def test_wait_for_a_reader_is_bounded(shop):
+    shop.chain()
+    shop.model("shop.orders", PAID)
+    reader = shop.connect()
+    reader.execute("BEGIN; TABLE shop.totals")
+    shop.execute("SET managed_models.swap_timeout = '50ms'")
+    state, text = shop.refusal("SELECT managed.apply()")
+    assert state == "55P03" and "shop.totals" in text
+
+    shop.model("shop.orders", ORDERS)
+    shop.model("shop.totals", TOTALS, header="description 'No view moves'", properties="indexes = ('total')")
+    assert shop.steps("apply()") == [("shop.totals", "metadata", "alter")]
+
+
+def test_reader_of_two_views_is_never_a_deadlocks_victim(shop, pool):
+    shop.chain()
+    shop.model("shop.orders", PAID)
+    reader = shop.connect()
+    reader.execute("BEGIN; TABLE shop.totals")
+    applying = pool.submit(shop.connect().apply)
+    shop.wait_until(WAITING)
+    assert reader.value("SELECT count(*) FROM shop.orders") == 20
+    reader.execute("COMMIT")
+    assert len(applying.result()) == 2
+
+
+def test_readers_see_one_version_or_the_other(shop, pool):
+    def read(reader):
+        counts = set()
+        while not done.is_set():
+            counts.add(reader.value("SELECT count(id) FROM shop.orders"))
+        return counts
+
+    done = Event()
+    shop.chain()
+    reading = pool.submit(read, shop.connect())
+    try:
+        for query in (PAID, WIDER, PAID, ORDERS):
+            shop.model("shop.orders", query)
+            shop.apply()
+    finally:
+        done.set()
+    assert reading.result() == {10, 20}
+
+
+def test_reader_with_an_older_snapshot_sees_no_gap(shop):
+    shop.chain()
+    reader = shop.connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    shop.model("shop.orders", PAID)
+    shop.apply()
+    assert reader.value("SELECT count(*) FROM shop.orders") == 10
+
+
+def test_full_lock_table_names_the_setting(new_cluster):
+    cluster = new_cluster(settings={"max_locks_per_transaction": 10, "max_connections": 10})
+    with cluster.create_database() as db:
+        db.execute(SOURCES)
+        db.execute("INSERT INTO managed.models (name, kind, query)"
+                   " SELECT 'shop.m' || i, 'VIEW', 'SELECT 1 AS n' FROM generate_series(1, 2000) i")
+        assert "max_locks_per_transaction" in Shop(db).refusal("SELECT managed.apply()")[1]
