@@ -250,7 +250,8 @@ add_changed_keys(List *keys, Jsonb *object, Jsonb *other)
 		key = pnstrdup(value.val.string.val, value.val.string.len);
 		mine = member(object, key);
 		theirs = member(other, key);
-		if (strcmp(key, "query") == 0 || strcmp(key, "written_properties") == 0 || mm_names_contain(keys, key) ||
+		if (strcmp(key, "query") == 0 || strcmp(key, "written_properties") == 0 ||
+			mm_names_contain(keys, key) ||
 			(theirs != NULL && compareJsonbContainers(&mine->root, &theirs->root) == 0))
 			continue;
 		if (strcmp(key, "physical_properties") == 0 && theirs != NULL &&

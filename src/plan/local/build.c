@@ -24,7 +24,7 @@ typedef struct Build
 	const DeploymentPlan *plan;
 	List *created;		/* ids of the versions to build */
 	List *stale;		/* ids of those to catch up */
-	Bitmapset *awaited; /* both, until each has been announced */
+	Bitmapset *awaited; /* the tables among both, until each has been announced */
 	int total;
 	const char *model; /* being worked on, or NULL */
 } Build;
@@ -69,7 +69,7 @@ announce(const Version *version, void *arg)
 }
 
 static int
-add_version(const Step *step)
+ensure_version(const Step *step)
 {
 	List *parents = NIL;
 	int id = mm_catalog_version_id(step->new);
@@ -111,20 +111,17 @@ find_work(Build *build)
 	}
 	foreach_item(Step, step, build->plan->steps)
 	{
-		int id;
+		List **list = step->built ? &build->stale : &build->created;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!mm_has_relation(step->new))
+		if (!mm_has_relation(step->new) ||
+			(step->built &&
+			 !needs_catching_up(build->plan, step,
+								mm_name_map_get(shifts, step->new->version))))
 			continue;
-		if (!step->built)
-			build->created = lappend_int(build->created, id = add_version(step));
-		else if (needs_catching_up(build->plan, step,
-								   mm_name_map_get(shifts, step->new->version)))
-			build->stale =
-				lappend_int(build->stale, id = mm_catalog_version_id(step->new));
-		else
-			continue;
-		build->awaited = bms_add_member(build->awaited, id);
+		*list = lappend_int(*list, ensure_version(step));
+		if (step->new->model->kind != KIND_VIEW)
+			build->awaited = bms_add_member(build->awaited, llast_int(*list));
 	}
 	build->total = bms_num_members(build->awaited);
 }
