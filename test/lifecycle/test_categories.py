@@ -79,10 +79,10 @@ def test_query_edit(scratch, before, after, change):
 def test_star_follows_a_parent_that_grows(scratch):
     scratch.model("shop.orders", ORDERS, "VIEW")
     scratch.model("shop.copy", "SELECT * FROM shop.orders", "VIEW")
-    scratch.model("shop.unique", "SELECT DISTINCT * FROM shop.orders", "VIEW")
+    scratch.model("shop.once", "SELECT DISTINCT * FROM shop.orders", "VIEW")
     scratch.apply()
     scratch.model("shop.orders", WIDER, "VIEW")
-    assert changes(scratch) == {"shop.orders": "non_breaking", "shop.copy": "non_breaking", "shop.unique": "breaking"}
+    assert changes(scratch) == {"shop.orders": "non_breaking", "shop.copy": "non_breaking", "shop.once": "breaking"}
 
 
 def test_stamp_builds_again(scratch):
