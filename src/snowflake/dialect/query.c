@@ -10,7 +10,6 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
-#include "common/compat.h"
 #include "snowflake/dialect/translation.h"
 
 /* What the reader of a query wants of its columns. */

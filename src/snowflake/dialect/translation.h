@@ -22,6 +22,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 
+#include "common/compat.h"
 #include "common/lists.h"
 #include "snowflake/dialect/dialect.h"
 
@@ -125,8 +126,8 @@ extern const Rule mm_sf_json_rules[];
 #define family_of(node) mm_sf_family(exprType((const Node *) (node)))
 
 /* translation.c */
-extern void mm_sf_refuse(const Scope *scope, const void *node, const char *construct,
-						 const char *hint) pg_attribute_noreturn();
+pg_noreturn extern void mm_sf_refuse(const Scope *scope, const void *node,
+									 const char *construct, const char *hint);
 extern char *mm_sf_operand(const char *text);
 extern char *mm_sf_fill(const char *form, const List *texts);
 #define mm_sf_apply(form, text) mm_sf_fill(form, list_make1((char *) (text)))
@@ -164,8 +165,7 @@ extern Call *mm_sf_operator_call(Scope *scope, const void *node, Oid operator,
 								 List * args);
 extern char *mm_sf_call(const Call *call);
 extern bool mm_sf_matches(const Call *call, const char *name, const char *arguments);
-extern void mm_sf_refuse_call(const Call *call, const char *qualifier)
-	pg_attribute_noreturn();
+pg_noreturn extern void mm_sf_refuse_call(const Call *call, const char *qualifier);
 extern char *mm_sf_constant_text(const Call *call, int n);
 extern bool mm_sf_is_at_least(const void *node, int64 minimum);
 
