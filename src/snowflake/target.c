@@ -204,7 +204,7 @@ send_as_creator_if_needed(Ledger *ledger, const RemoteObject *object)
 {
 	Oid server = get_foreign_server_oid(ledger->account->target, false);
 
-	if (IsBackgroundWorker ||
+	if (MyBackendType == B_BG_WORKER ||
 		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(GetUserId()),
 							   ObjectIdGetDatum(server)))
 		mm_ledger_start_sequence(ledger, object->creation->queued_by);
