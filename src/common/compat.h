@@ -9,6 +9,10 @@
 #error "managed_models needs PostgreSQL 15 or later"
 #endif
 
+#if PG_VERSION_NUM < 180000
+#define pg_noreturn pg_attribute_noreturn()
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
