@@ -41,7 +41,7 @@ export PG_CONFIG PYTHON
 
 # These install the packages that they need, so they must start without PGXS.
 # test/README.md describes them; ARGS goes to the program behind each.
-TASKS = demo test lint fuzz bench sanitize dist deb
+TASKS = demo test test-snowflake lint fuzz fuzz-replies bench sanitize dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -63,6 +63,10 @@ test:
 	@test/require test deb
 	$(PYTHON) -m pytest test --numprocesses=auto --dist=loadfile $(ARGS)
 
+test-snowflake:
+	@test/require test
+	$(PYTHON) -m pytest test/snowflake/real_account.py $(ARGS)
+
 lint:
 	@test/require lint
 	$(PYTHON) test/lint $(ARGS)
@@ -70,6 +74,10 @@ lint:
 fuzz:
 	@test/require
 	$(PYTHON) test/fuzz $(ARGS)
+
+fuzz-replies:
+	@test/require test
+	$(PYTHON) test/fuzz-replies $(ARGS)
 
 bench:
 	@test/require

@@ -249,6 +249,37 @@ mm_outbox_due_targets(const char *identity)
 	return targets;
 }
 
+List *
+mm_outbox_full_tables(const char *identity)
+{
+	List *rows = mm_catalog_run(
+		"SELECT last.*, s.definition AS in_force,"
+		" (SELECT min(environment) FROM managed_internal.pointers"
+		"  WHERE snapshot_id = s.id) AS pointed_from"
+		" FROM managed_internal.senders JOIN pg_foreign_server ON srvname = target,"
+		" LATERAL (SELECT * FROM managed_internal.demands"
+		"  WHERE target = senders.target OFFSET 0) d"
+		" JOIN managed_internal.snapshots s ON s.id = d.snapshot_id,"
+		" LATERAL (SELECT * FROM managed_internal.outbox"
+		"  WHERE (target, version, preview) = (s.target, s.version, false)"
+		"   AND effect IN ('create', 'load') ORDER BY id DESC LIMIT 1) last"
+		" WHERE identity = $1 AND s.kind = 'FULL' AND NOT s.preview AND NOT d.suspended"
+		"  AND (last.state = 'succeeded' OR last.effect = 'load' AND last.state <> 'pending')"
+		" ORDER BY s.depth",
+		mm_arg_text(identity));
+	List *tables = NIL;
+
+	foreach_item(Row, row, rows)
+	{
+		FullTable *table = palloc(sizeof(FullTable));
+
+		*table = (FullTable){mm_row_text(row, "target"), mm_row_text(row, "pointed_from"),
+							 mm_row_jsonb(row, "in_force"), read_entry(row)};
+		tables = lappend(tables, table);
+	}
+	return tables;
+}
+
 void
 mm_outbox_set_sender(const char *target, const char *identity, bool replace)
 {

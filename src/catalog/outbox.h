@@ -88,6 +88,18 @@ extern void mm_outbox_prune(const char *target);
 /* The targets to which this database may send, and whose next entry is due. */
 extern List *mm_outbox_due_targets(const char *identity);
 
+/* A FULL model's table on a target to which this database may send. */
+typedef struct FullTable
+{
+	char *target;
+	char *environment; /* one that points at it */
+	Jsonb *definition;
+	OutboxEntry *last_load; /* or its creation */
+} FullTable;
+
+/* Those that are in use, and neither suspended nor being loaded.  Upstream first. */
+extern List *mm_outbox_full_tables(const char *identity);
+
 /* Who may send to a target.  Unless "replace", an earlier sender stays. */
 extern void mm_outbox_set_sender(const char *target, const char *identity, bool replace);
 extern bool mm_outbox_is_paused(const char *target, const char *identity);

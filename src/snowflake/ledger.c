@@ -251,5 +251,7 @@ mm_entry_for(const RemoteObject *object, Effect effect, const char *statement)
 		.statement = statement,
 		.object = object->name,
 		.effect = effect,
+		.version = object->creation->version,
+		.preview = object->creation->preview,
 	};
 }

@@ -10,4 +10,8 @@
 /* Queues what managed.refresh asks for.  Takes both names as a user passed them. */
 extern void mm_remote_refresh(Ledger *ledger, const char *model, const char *environment);
 
+/* Whether the cron of a FULL model has come round, and queueing its reload if so. */
+extern bool mm_reloads_are_due(void);
+extern void mm_reloads_queue(void);
+
 #endif

@@ -28,6 +28,7 @@
 #include "common/locks.h"
 #include "snowflake/client/auth.h"
 #include "snowflake/client/client.h"
+#include "snowflake/reload.h"
 #include "snowflake/sender.h"
 #include "snowflake/warehouses.h"
 #include "worker/worker.h"
@@ -247,7 +248,7 @@ send_all(Courier *courier)
 bool
 mm_sender_is_due(void)
 {
-	return mm_outbox_due_targets(mm_database_identity()) != NIL;
+	return mm_outbox_due_targets(mm_database_identity()) != NIL || mm_reloads_are_due();
 }
 
 void
@@ -261,6 +262,7 @@ mm_sender_run(void)
 	StartTransactionCommand();
 	MemoryContextSwitchTo(memory);
 	PushActiveSnapshot(GetTransactionSnapshot());
+	mm_reloads_queue();
 	targets = mm_outbox_due_targets(mm_database_identity());
 	PopActiveSnapshot();
 

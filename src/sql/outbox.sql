@@ -37,6 +37,7 @@ CREATE TABLE managed_internal.outbox (
     reported    boolean NOT NULL DEFAULT false      -- push has raised its failure
 );
 CREATE INDEX ON managed_internal.outbox (target, id) WHERE state = 'pending';
+CREATE INDEX ON managed_internal.outbox (target, version, id) WHERE effect IN ('create', 'load');
 COMMENT ON TABLE managed_internal.outbox IS 'Statements queued for Snowflake, and what became of them.';
 
 CREATE TABLE managed_internal.senders (

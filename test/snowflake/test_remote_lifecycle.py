@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from standin import ORDERS, Fault
+from rehearsal import QUERIES, Login, Rehearsal, run_lifecycle
+from standin import ORDERS, Fault, private_pem
 
 LARGE = "SELECT customer, total FROM sales.totals WHERE total > 100"
 CHANGED = ORDERS.replace("sum", "max")
@@ -339,3 +340,18 @@ def test_statements_parse_with_sqlglot(sf):
         if isinstance(tree, sqlglot.exp.Command):
             tree = sqlglot.parse_one(statement.split("\nAS ", 1)[1], read="snowflake")
         assert tree.find(sqlglot.exp.Select), statement
+
+
+def test_rehearsal_for_a_real_account(db, account, keys):
+    """All that `make test-snowflake` does, except that the stand-in has no rows to compare."""
+    def check_view(name, _):
+        assert account.catalog.relations[("ANALYTICS", *name.upper().split("."))].kind == "VIEW"
+
+    login = Login("org-account", "ANALYTICS", "ETL", "svc", private_pem(keys.user_key), url=account.url,
+                  ca_file=str(keys.certificate_file))
+    with Rehearsal(db, login) as sf:
+        run_lifecycle(sf, check_view)
+        for number, query in enumerate(QUERIES):
+            sf.define(f"{sf.schema}.result{number}", query.format(sf.orders), kind="FULL")
+        sf.run("apply")
+    assert (account.rejected, account.catalog.relations) == ([], {})

@@ -141,3 +141,31 @@ def test_slow_account_delays_no_local_refresh(live):
     live.db.execute("SET statement_timeout = '1s'")
     assert live.push_error().sqlstate == "57014"
     assert live.account.requests_of("cancel", BUILD)
+
+
+def test_worker_reloads_a_full_model_on_its_cron(live):
+    live.define("sales.report", kind="FULL", header=", cron '@yearly'")
+    live.call("apply")
+    wait_until_sent(live)
+    age = "UPDATE managed_internal.outbox SET queued_at = queued_at - interval '1 year'"
+    live.db.execute(age)
+    wait_until(lambda: live.table("SALES.REPORT").loads == 2)
+    wait_until_sent(live)
+
+    live.db.execute(f"ALTER TABLE raw.orders DROP amount; {age}")
+    assert "amount" in live.db.wait_until("SELECT error FROM managed.push_log WHERE state = 'failed'")
+    assert live.table("SALES.REPORT").loads == 2
+
+
+def test_janitor_without_credentials_sends_as_the_creator(live):
+    role = live.db.create_role()
+    live.db.execute(f"GRANT USAGE ON FOREIGN SERVER sf TO {role}; DROP USER MAPPING FOR postgres SERVER sf;"
+                    "DELETE FROM managed.models")
+    live.log_in(role)
+    live.db.execute(f"SET ROLE {role}")
+    live.deploy()
+    live.deploy(query=ORDERS.replace("sum", "max"))
+    live.db.execute("RESET ROLE")
+    live.call("janitor", False, True)
+    wait_until_sent(live)
+    assert set(live.catalog.of_kind(BUILD)) == {live.table_name()}

@@ -210,6 +210,11 @@ class Catalog:
         table.data_timestamp = time.time()
 
     def _drop(self, reader):
+        if reader.accept("SCHEMA IF EXISTS"):
+            schema = self._qualify(reader.name(), 2)
+            reader.end()
+            self.relations = {name: relation for name, relation in self.relations.items() if name[:2] != schema}
+            return self.schemas.discard(schema)
         kind = reader.choose("DYNAMIC TABLE", "TABLE", "VIEW")
         name, _ = self._find(reader, kind)
         reader.end()

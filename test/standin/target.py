@@ -11,7 +11,46 @@ def options(values):
                               for name, value in values.items() if value is not None)
 
 
-class Target:
+class Deployer:
+    """Calls with target "sf".  A subclass provides db and push()."""
+
+    def define(self, name="sales.totals", query=ORDERS, lag="5 minutes", kind="MANAGED", header="", properties=""):
+        properties = f", physical_properties (target_lag = '{lag}' {properties})" if kind == "MANAGED" else ""
+        self.db.execute("SELECT managed.create_model(%s)",
+                        f"MODEL (name {name}, kind {kind} {header} {properties}); {query}")
+
+    def call(self, function, *arguments):
+        return self.db.dicts(f"SELECT * FROM managed.{function}({'%s, ' * len(arguments)} target => 'sf')", *arguments)
+
+    def plan(self, environment="prod"):
+        return {row["model"]: (row["change"], row["action"]) for row in self.call("plan", environment)}
+
+    def push_error(self):
+        return self.db.error("CALL managed.push('sf')")
+
+    def run(self, function, *arguments):
+        self.call(function, *arguments)
+        return self.push()
+
+    def deploy(self, *model, environment="prod", **definition):
+        self.define(*model, **definition)
+        return self.run("apply", environment)
+
+    def states(self):
+        return self.db.column("SELECT state FROM managed.push_log")
+
+    def status(self):
+        return self.db.dicts("SELECT * FROM managed.remote_status('sf')")
+
+    def assert_settled(self):
+        assert self.plan() == {}
+        assert "pending" not in self.states()
+        assert [row for row in self.status() if row["drift"]] == []
+
+
+class Target(Deployer):
+    """Has a table raw.orders, and looks into the stand-in."""
+
     def __init__(self, db, account, **server):
         self.db = db
         self.account = account
@@ -30,42 +69,14 @@ class Target:
         self.db.execute(sql.SQL("CREATE USER MAPPING FOR {} SERVER sf OPTIONS ({})").format(
             sql.Identifier(role), options(credentials)))
 
-    def define(self, name="sales.totals", query=ORDERS, lag="5 minutes", kind="MANAGED", header="", properties=""):
-        properties = f", physical_properties (target_lag = '{lag}' {properties})" if kind == "MANAGED" else ""
-        self.db.execute("SELECT managed.create_model(%s)",
-                        f"MODEL (name {name}, kind {kind} {header} {properties}); {query}")
-
-    def call(self, function, *arguments):
-        return self.db.dicts(f"SELECT * FROM managed.{function}({'%s, ' * len(arguments)} target => 'sf')", *arguments)
-
-    def plan(self, environment="prod"):
-        return {row["model"]: (row["change"], row["action"]) for row in self.call("plan", environment)}
-
     def push(self):
         """Returns the statements that it applied, less questions, each with single spaces and no quotes."""
         start = len(self.account.applied)
         self.db.execute("CALL managed.push('sf')")
         return [" ".join(statement.replace('"', "").split()) for statement in self.changes(start)]
 
-    def push_error(self):
-        return self.db.error("CALL managed.push('sf')")
-
-    def run(self, function, *arguments):
-        self.call(function, *arguments)
-        return self.push()
-
-    def deploy(self, *model, environment="prod", **definition):
-        self.define(*model, **definition)
-        return self.run("apply", environment)
-
     def changes(self, start=0):
         return [statement for statement in self.account.applied[start:] if not statement.startswith(("SHOW", "SELECT"))]
-
-    def states(self):
-        return self.db.column("SELECT state FROM managed.push_log")
-
-    def status(self):
-        return self.db.dicts("SELECT * FROM managed.remote_status('sf')")
 
     def view(self, name="SALES.TOTALS"):
         return self.catalog.relations.get(("ANALYTICS", *name.split(".")))
@@ -79,8 +90,3 @@ class Target:
 
     def running(self):
         return {name for name in self.catalog.of_kind("DYNAMIC TABLE") if not self.catalog.is_suspended(name)}
-
-    def assert_settled(self):
-        assert self.plan() == {}
-        assert "pending" not in self.states()
-        assert [row for row in self.status() if row["drift"]] == []

@@ -1,0 +1,29 @@
+"""Tests against a real account.  Only `make test-snowflake` collects this file; docs/snowflake.md has the variables."""
+import os
+from pathlib import Path
+
+import pytest
+
+from rehearsal import QUERIES, Login, Rehearsal, run_lifecycle
+
+REQUIRED = ["ACCOUNT", "DATABASE", "WAREHOUSE", "USER", "PRIVATE_KEY_FILE"]
+
+
+@pytest.fixture
+def sf(db):
+    if missing := [f"SNOWFLAKE_{name}" for name in REQUIRED if not os.environ.get(f"SNOWFLAKE_{name}")]:
+        pytest.skip(f"no account: set {', '.join(missing)}")
+    given = {name.lower(): os.environ.get(f"SNOWFLAKE_{name}") for name in [*REQUIRED, "PASSPHRASE", "ROLE", "URL"]}
+    with Rehearsal(db, Login(private_key=Path(given.pop("private_key_file")).read_text(), **given)) as rehearsal:
+        yield rehearsal
+
+
+def test_lifecycle(sf):
+    run_lifecycle(sf, sf.assert_same_rows)
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_translation_gives_the_same_rows(sf, query):
+    query = query.format(sf.orders)
+    sf.deploy(f"{sf.schema}.result", query, kind="FULL")
+    sf.assert_same_rows(f"{sf.schema}.result", query)
