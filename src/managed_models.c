@@ -10,6 +10,7 @@
 
 #include "capture/capture.h"
 #include "plan/plan.h"
+#include "snowflake/target.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -22,5 +23,6 @@ _PG_init(void)
 	mm_capture_init();
 	mm_plan_init();
 	mm_worker_init();
+	mm_snowflake_init();
 	MarkGUCPrefixReserved("managed_models");
 }
