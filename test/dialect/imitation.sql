@@ -66,6 +66,7 @@ CREATE FUNCTION snow.array_size(v anyelement) RETURNS int LANGUAGE sql
 AS $$ SELECT CASE jsonb_typeof(to_jsonb(v)) WHEN 'array' THEN jsonb_array_length(to_jsonb(v)) END $$;
 CREATE FUNCTION snow.array_compact(v anyelement) RETURNS jsonb LANGUAGE sql
 AS $$ SELECT jsonb_path_query_array(to_jsonb(v), '$[*] ? (@ != null)') $$;
+CREATE FUNCTION snow.array_contains(x jsonb, v anyelement) RETURNS boolean LANGUAGE sql AS 'SELECT to_jsonb(v) @> x';
 CREATE FUNCTION snow.array_construct_compact(VARIADIC parts text[]) RETURNS jsonb
 RETURN to_jsonb(array_remove(parts, NULL));
 CREATE FUNCTION snow.array_to_string(v jsonb, separator text) RETURNS text STRICT

@@ -15,6 +15,8 @@ GROUP BY t.id;
 SELECT g, ok, grouping(g, ok), sum(a), rank() OVER (ORDER BY sum(a)) FROM t GROUP BY ROLLUP (g, ok);
 SELECT g, c, count(*) FROM t GROUP BY CUBE (g, c), GROUPING SETS ((), ());
 SELECT g, (SELECT count(*) FROM r WHERE r.t_id = t.g) FROM t GROUP BY g;
+SELECT to_char(date_trunc('month', tz), 'YYYY-MM'), d::timestamptz::date, g::text::numeric::numeric(3,1)
+FROM t GROUP BY date_trunc('month', tz), d::timestamptz, g::text::numeric;
 SELECT DISTINCT g, ok FROM t;
 SELECT DISTINCT ON (g) g, id FROM t ORDER BY g, n DESC, id;
 SELECT DISTINCT ON (g, ok) id, g, ok, tz FROM t ORDER BY g DESC, ok, tz LIMIT 3;

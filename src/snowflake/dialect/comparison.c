@@ -129,6 +129,25 @@ mm_sf_comparison(const Call *call)
 					mm_sf_operand(comparand(call, call_arg(call, 1))));
 }
 
+/* x = ANY (array) is unknown, not false, if a NULL might have been the match. */
+static char *
+membership(const Call *call, bool is_negated)
+{
+	char *text =
+		mm_sf_fill("CASE WHEN ARRAY_SIZE($2) = 0 THEN FALSE WHEN @1 IS NULL THEN NULL "
+				   "WHEN ARRAY_CONTAINS(TO_VARIANT($1), $2) THEN TRUE "
+				   "WHEN ARRAY_SIZE(ARRAY_COMPACT($2)) = ARRAY_SIZE($2) THEN FALSE END",
+				   mm_sf_expressions(call->scope, call->args));
+
+	return is_negated ? mm_sf_apply("NOT @1", text) : text;
+}
+
+static bool
+is_written_out(const Node *array)
+{
+	return IsA(array, ArrayExpr) || IsA(mm_sf_fold(array), Const);
+}
+
 char *
 mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node)
 {
@@ -136,6 +155,9 @@ mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node)
 	bool is_list = strcmp(call->name, node->useOr ? "=" : "<>") == 0;
 	List *terms = NIL;
 
+	if (is_list && !is_written_out(call_arg(call, 1)) &&
+		(mm_sf_matches(call, call->name, "ia") || mm_sf_matches(call, call->name, "ta")))
+		return membership(call, !node->useOr);
 	foreach_item(Node, element, mm_sf_array_elements(scope, lsecond(node->args)))
 	{
 		lsecond(call->args) = element;

@@ -172,7 +172,8 @@ wall_clock_in(Scope *scope, const void *node, pg_tz *zone)
 		return mm_sf_apply("@1::TIMESTAMP_NTZ(6)", mm_sf_expression(scope, node));
 	if (family_of(node) != FAMILY_INSTANT)
 		return mm_sf_expression(scope, node);
-	if (IsA(node, FuncExpr) && is_utc(zone) && mm_sf_zone_is_utc())
+	if (IsA(node, FuncExpr) && is_utc(zone) && mm_sf_zone_is_utc() &&
+		!mm_sf_is_group_key(scope, node))
 		text = wall_clock_shortcut(scope, node);
 	return text ? text
 				: psprintf("CONVERT_TIMEZONE(%s, %s)::TIMESTAMP_NTZ(6)",

@@ -122,6 +122,16 @@ group_key(Scope *scope, Index reference)
 	return entry->resjunk ? mm_sf_apply("@1::TEXT", text) : psprintf("%d", entry->resno);
 }
 
+/* If so, its text must appear whole wherever it is used, for Snowflake to match it. */
+bool
+mm_sf_is_group_key(const Scope *scope, const void *node)
+{
+	const Query *query = scope->query;
+
+	return list_member(get_sortgrouplist_exprs(query->groupClause, query->targetList),
+					   node);
+}
+
 typedef struct Grouping
 {
 	List *keys;

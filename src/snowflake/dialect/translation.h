@@ -139,6 +139,7 @@ extern char *mm_sf_newline(const Scope *scope);
 /* query.c */
 extern char *mm_sf_query(Translation *translation, Query *query);
 extern char *mm_sf_subquery(Scope *outer, Query *query, List *names, List *types);
+extern bool mm_sf_is_group_key(const Scope *scope, const void *node);
 
 /* from.c */
 extern char *mm_sf_with(Scope *scope);

@@ -378,7 +378,7 @@ mm_sf_cast(Scope *scope, const void *node, Oid type, int32 typmod)
 
 	/* x::numeric(p, s) is analysed as two casts, and the first would round. */
 	if (type == NUMERICOID && typmod >= 0 && exprType(node) == NUMERICOID &&
-		exprTypmod(node) < 0)
+		exprTypmod(node) < 0 && !mm_sf_is_group_key(scope, node))
 	{
 		if (IsA(node, CoerceViaIO))
 			node = ((const CoerceViaIO *) node)->arg;
