@@ -41,7 +41,7 @@ export PG_CONFIG PYTHON
 
 # These install the packages that they need, so they must start without PGXS.
 # test/README.md describes them; ARGS goes to the program behind each.
-TASKS = demo test test-snowflake lint fuzz fuzz-replies bench sanitize dist deb
+TASKS = demo test test-snowflake lint fuzz fuzz-replies soak bench sanitize dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -78,6 +78,10 @@ fuzz:
 fuzz-replies:
 	@test/require test
 	$(PYTHON) test/fuzz-replies $(ARGS)
+
+soak:
+	@test/require
+	$(PYTHON) test/soak $(ARGS)
 
 bench:
 	@test/require
