@@ -145,7 +145,7 @@ leave_slot(int code, Datum arg)
 {
 	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
 	my_slot->state = SLOT_EXITED;
-	my_slot->failed = code != 0 && !my_slot->dismissed;
+	my_slot->failed = code != 0;
 	my_slot->pid = 0;
 	my_slot->latch = NULL;
 	wake_launcher();
