@@ -11,6 +11,7 @@
 #include "utils/formatting.h"
 
 #include "common/lists.h"
+#include "common/names.h"
 #include "snowflake/clauses.h"
 #include "snowflake/dialect/written.h"
 
@@ -233,7 +234,7 @@ cluster_by_clause(const Model *model)
 
 	foreach_item(char, key, model->clustered_by)
 		keys = lappend(keys, mm_snowflake_respell(model, key));
-	return make_clause(CLUSTER_BY_KEY, psprintf("(%s)", mm_snowflake_join(keys, ", ")),
+	return make_clause(CLUSTER_BY_KEY, psprintf("(%s)", mm_names_join(keys, ", ")),
 					   false);
 }
 

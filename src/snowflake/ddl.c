@@ -8,6 +8,7 @@
 #include "utils/formatting.h"
 
 #include "common/lists.h"
+#include "common/names.h"
 #include "snowflake/clauses.h"
 #include "snowflake/ddl.h"
 
@@ -101,7 +102,7 @@ commented_columns(const RemoteTable *table, const RemoteQuery *query)
 			column = psprintf("%s COMMENT %s", column, mm_snowflake_literal(description));
 		columns = lappend(columns, column);
 	}
-	return psprintf(" (\n  %s\n)", mm_snowflake_join(columns, ",\n  "));
+	return psprintf(" (\n  %s\n)", mm_names_join(columns, ",\n  "));
 }
 
 static char *

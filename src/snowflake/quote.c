@@ -9,7 +9,6 @@
 #include "lib/stringinfo.h"
 #include "utils/formatting.h"
 
-#include "common/lists.h"
 #include "snowflake/quote.h"
 
 /* Words that Snowflake refuses as a name, everywhere or in some clause. */
@@ -107,16 +106,5 @@ mm_snowflake_literal(const char *value)
 		appendStringInfoChar(&out, *c);
 	}
 	appendStringInfoChar(&out, '\'');
-	return out.data;
-}
-
-char *
-mm_snowflake_join(const List *texts, const char *separator)
-{
-	StringInfoData out;
-
-	initStringInfo(&out);
-	foreach_item(char, text, texts)
-		appendStringInfo(&out, "%s%s", item_index(text) > 0 ? separator : "", text);
 	return out.data;
 }

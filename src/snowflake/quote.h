@@ -9,8 +9,6 @@
 #ifndef MM_SNOWFLAKE_QUOTE_H
 #define MM_SNOWFLAKE_QUOTE_H
 
-#include "nodes/pg_list.h"
-
 /* Each part as Snowflake stores it and SHOW prints it; all but "table" may be NULL. */
 typedef struct RemoteName
 {
@@ -33,7 +31,5 @@ extern char *mm_snowflake_readable_name(const char *catalog, const char *schema,
 										const char *table);
 
 extern char *mm_snowflake_literal(const char *value);
-
-extern char *mm_snowflake_join(const List *texts, const char *separator);
 
 #endif

@@ -167,7 +167,7 @@ sort_keys(Scope *scope, const List *clauses, List *entries, const char *first)
 					 first && entry->resno == 1 ? first : mm_sf_expression(scope, key),
 					 mm_sf_direction(scope, clause, key)));
 	}
-	return mm_snowflake_join(keys, ", ");
+	return mm_names_join(keys, ", ");
 }
 
 char *
@@ -293,10 +293,10 @@ window_clauses(const Call *call, const AggregateRule *rule, const WindowClause *
 	if (window->partitionClause != NIL)
 		parts = list_make1(psprintf(
 			"PARTITION BY %s",
-			mm_snowflake_join(
-				mm_sf_expressions(call->scope, get_sortgrouplist_exprs(
-												   window->partitionClause, entries)),
-				", ")));
+			mm_names_join(mm_sf_expressions(
+							  call->scope,
+							  get_sortgrouplist_exprs(window->partitionClause, entries)),
+						  ", ")));
 	if (needs_order && window->orderClause != NIL)
 		order = sort_keys(call->scope, window->orderClause, entries, NULL);
 	if (needs_order && (rule->traits & (TRAIT_FRAMED | TRAIT_RANKS)))
@@ -308,7 +308,7 @@ window_clauses(const Call *call, const AggregateRule *rule, const WindowClause *
 			parts, is_whole ? "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
 							: frame(call, window));
 	return list_make3("", within_group,
-					  psprintf(" OVER (%s)", mm_snowflake_join(parts, " ")));
+					  psprintf(" OVER (%s)", mm_names_join(parts, " ")));
 }
 
 char *

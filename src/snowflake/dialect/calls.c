@@ -109,8 +109,8 @@ mm_sf_refuse_call(const Call *call, const char *qualifier)
 		types = lappend(types, format_type_be(exprType(arg)));
 	mm_sf_refuse(call->scope, call->node,
 				 psprintf("%s %s(%s)%s%s", is_operator ? "operator" : "function",
-						  call->name, mm_snowflake_join(types, ", "),
-						  qualifier ? " " : "", qualifier ? qualifier : ""),
+						  call->name, mm_names_join(types, ", "), qualifier ? " " : "",
+						  qualifier ? qualifier : ""),
 				 NULL);
 }
 

@@ -4,11 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -33,34 +31,38 @@ is_inequality(const char *name)
 
 /* Every locale of the builtin provider sorts by code point, as do libc's C ones. */
 static bool
-sorts_by_code_point(Oid collation)
+locale_is_bytewise(int cache, Oid key, AttrNumber provider_column,
+				   AttrNumber locale_column)
 {
-	bool is_default = collation == DEFAULT_COLLATION_OID;
-	int cache = is_default ? DATABASEOID : COLLOID;
-	HeapTuple tuple =
-		SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(key));
 	bool isnull, result;
 	char provider;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	provider = DatumGetChar(SysCacheGetAttr(cache, tuple,
-											is_default ? Anum_pg_database_datlocprovider
-													   : Anum_pg_collation_collprovider,
-											&isnull));
+	provider = DatumGetChar(SysCacheGetAttr(cache, tuple, provider_column, &isnull));
 	result = provider != COLLPROVIDER_ICU;
 	if (provider == COLLPROVIDER_LIBC)
 	{
-		char *locale = TextDatumGetCString(SysCacheGetAttr(
-			cache, tuple,
-			is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
-			&isnull));
+		char *locale =
+			TextDatumGetCString(SysCacheGetAttr(cache, tuple, locale_column, &isnull));
 
 		result = strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ||
 				 strncmp(locale, "C.", 2) == 0;
 	}
 	ReleaseSysCache(tuple);
 	return result;
+}
+
+static bool
+sorts_by_code_point(Oid collation)
+{
+	if (collation == DEFAULT_COLLATION_OID)
+		return locale_is_bytewise(DATABASEOID, MyDatabaseId,
+								  Anum_pg_database_datlocprovider,
+								  Anum_pg_database_datcollate);
+	return locale_is_bytewise(COLLOID, collation, Anum_pg_collation_collprovider,
+							  Anum_pg_collation_collcollate);
 }
 
 /* Refuses a value that Snowflake would sort differently. */
@@ -166,9 +168,9 @@ mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node)
 	if (terms == NIL)
 		return node->useOr ? "FALSE" : "TRUE";
 	if (!is_list)
-		return mm_snowflake_join(terms, node->useOr ? " OR " : " AND ");
+		return mm_names_join(terms, node->useOr ? " OR " : " AND ");
 	return psprintf("%s %s (%s)", mm_sf_operand(comparand(call, call_arg(call, 0))),
-					node->useOr ? "IN" : "NOT IN", mm_snowflake_join(terms, ", "));
+					node->useOr ? "IN" : "NOT IN", mm_names_join(terms, ", "));
 }
 
 /* x IN, ANY or ALL (subquery); the subquery converts its columns for the comparison. */
@@ -202,7 +204,7 @@ quantified(Scope *scope, const SubLink *link)
 									   ? TIMESTAMPTZOID
 									   : exprType(call_arg(call, 1)));
 	}
-	return psprintf(is_row ? "(%s) %s %s" : "%s %s %s", mm_snowflake_join(lefts, ", "),
+	return psprintf(is_row ? "(%s) %s %s" : "%s %s %s", mm_names_join(lefts, ", "),
 					keyword,
 					mm_sf_subquery(scope, (Query *) link->subselect, NIL, types));
 }

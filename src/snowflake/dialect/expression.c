@@ -35,7 +35,7 @@ static char *
 with_arguments(Scope *scope, const char *function, const List *args)
 {
 	return psprintf("%s(%s)", function,
-					mm_snowflake_join(mm_sf_expressions(scope, args), ", "));
+					mm_names_join(mm_sf_expressions(scope, args), ", "));
 }
 
 static char *
@@ -52,7 +52,7 @@ logical_operation(Scope *scope, const BoolExpr *node)
 		terms = lappend(
 			terms, IsA(arg, OpExpr) || IsA(arg, NullTest) ? text : mm_sf_operand(text));
 	}
-	return mm_snowflake_join(terms, node->boolop == AND_EXPR ? " AND " : " OR ");
+	return mm_names_join(terms, node->boolop == AND_EXPR ? " AND " : " OR ");
 }
 
 static char *

@@ -123,7 +123,7 @@ print(const Call *call, const char *form)
 	pieces = flush_format(pieces, &format, value);
 	if (pieces == NIL)
 		mm_sf_refuse_call(call, "with an empty format");
-	return mm_snowflake_join(pieces, " || ");
+	return mm_names_join(pieces, " || ");
 }
 
 static char *

@@ -50,8 +50,7 @@ mm_sf_with(Scope *scope)
 	}
 	if (definitions == NIL)
 		return "";
-	return psprintf("WITH %s%s", mm_snowflake_join(definitions, ", "),
-					mm_sf_newline(scope));
+	return psprintf("WITH %s%s", mm_names_join(definitions, ", "), mm_sf_newline(scope));
 }
 
 static Scope *
@@ -198,12 +197,12 @@ values_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 		}
 		rows = lappend(
 			rows,
-			psprintf("(%s)", mm_snowflake_join(mm_sf_expressions(scope, values), ", ")));
+			psprintf("(%s)", mm_names_join(mm_sf_expressions(scope, values), ", ")));
 	}
 	for (int n = 1; n <= list_length(entry->eref->colnames); n++)
 		names = lappend(names, psprintf("COLUMN%d", n));
 	set_columns(scope, range, names);
-	return psprintf("(VALUES %s) AS %s", mm_snowflake_join(rows, ", "), range->alias);
+	return psprintf("(VALUES %s) AS %s", mm_names_join(rows, ", "), range->alias);
 }
 
 static char *
@@ -320,7 +319,7 @@ mm_sf_from(Scope *scope)
 		items =
 			lappend(items, psprintf(items != NIL && IsA(item, JoinExpr) ? "(%s)" : "%s",
 									from_item(scope, item)));
-	return items != NIL ? mm_snowflake_join(items, ", ") : NULL;
+	return items != NIL ? mm_names_join(items, ", ") : NULL;
 }
 
 char *

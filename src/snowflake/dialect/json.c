@@ -48,7 +48,7 @@ mm_sf_array(Scope *scope, const List *elements)
 
 	foreach_item(Node, element, elements)
 		texts = lappend(texts, mm_sf_element(scope, element));
-	return psprintf("ARRAY_CONSTRUCT(%s)", mm_snowflake_join(texts, ", "));
+	return psprintf("ARRAY_CONSTRUCT(%s)", mm_names_join(texts, ", "));
 }
 
 /* The elements of an array that is a constant, or is written out in the query. */
@@ -183,7 +183,7 @@ build_object(const Call *call, const char *form)
 		}
 		texts = lappend(texts, text);
 	}
-	return mm_sf_apply(form, mm_snowflake_join(texts, ", "));
+	return mm_sf_apply(form, mm_names_join(texts, ", "));
 }
 
 static char *

@@ -107,7 +107,7 @@ select_list(Scope *scope, Shape shape)
 	}
 	if (list_length(columns) <= 1)
 		return psprintf(" %s", columns == NIL ? "1" : (char *) linitial(columns));
-	return psprintf("%s%s", indent, mm_snowflake_join(columns, psprintf(",%s", indent)));
+	return psprintf("%s%s", indent, mm_names_join(columns, psprintf(",%s", indent)));
 }
 
 static char *
@@ -178,8 +178,8 @@ group_keys(Scope *scope, const List *references)
 	if (query->constraintDeps != NIL)
 		(void) find_dependent_columns(
 			(Node *) list_make2(query->targetList, query->havingQual), &grouping);
-	return mm_snowflake_join(
-		list_concat(keys, mm_sf_expressions(scope, grouping.dependents)), ", ");
+	return mm_names_join(list_concat(keys, mm_sf_expressions(scope, grouping.dependents)),
+						 ", ");
 }
 
 static char *
@@ -193,7 +193,7 @@ group_by(Scope *scope)
 				 expand_grouping_sets(query->groupingSets, query->groupDistinct, -1))
 		sets = lcons(psprintf("(%s)", group_keys(scope, set)), sets);
 	if (sets != NIL)
-		return psprintf("GROUPING SETS (%s)", mm_snowflake_join(sets, ", "));
+		return psprintf("GROUPING SETS (%s)", mm_names_join(sets, ", "));
 	foreach_item(SortGroupClause, clause, query->groupClause)
 		references = lappend_int(references, (int) clause->tleSortGroupRef);
 	return group_keys(scope, references);
@@ -221,8 +221,8 @@ distinct_on(Scope *scope)
 	if (contain_windowfuncs((Node *) keys))
 		mm_sf_refuse(scope, keys, "DISTINCT ON that sorts by a window function", NULL);
 	return psprintf("ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) = 1",
-					mm_snowflake_join(partition, ", "),
-					order != NIL ? mm_snowflake_join(order, ", ") : "NULL");
+					mm_names_join(partition, ", "),
+					order != NIL ? mm_names_join(order, ", ") : "NULL");
 }
 
 static char *
@@ -307,7 +307,7 @@ order_by(Scope *scope, bool is_limited)
 			mm_sf_check_order(scope, key, exprCollation(key));
 		keys = lappend(keys, psprintf("%s%s", text, mm_sf_direction(scope, clause, key)));
 	}
-	return mm_snowflake_join(keys, ", ");
+	return mm_names_join(keys, ", ");
 }
 
 static char *

@@ -53,7 +53,7 @@ concat(const Call *call, const char *form)
 								   ? text
 								   : mm_sf_apply("COALESCE($1, '')", text));
 	}
-	return mm_sf_apply(form, mm_snowflake_join(texts, ", "));
+	return mm_sf_apply(form, mm_names_join(texts, ", "));
 }
 
 static char *
@@ -63,7 +63,7 @@ concat_ws(const Call *call, const char *form)
 	char *separator = linitial(texts);
 
 	return mm_sf_fill(
-		form, list_make2(separator, mm_snowflake_join(list_delete_first(texts), ", ")));
+		form, list_make2(separator, mm_names_join(list_delete_first(texts), ", ")));
 }
 
 /* A start before the first character counts from the end there. */

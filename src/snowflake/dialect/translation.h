@@ -24,6 +24,7 @@
 
 #include "common/compat.h"
 #include "common/lists.h"
+#include "common/names.h"
 #include "snowflake/dialect/dialect.h"
 
 /* Snowflake keeps no more decimal places than this in a product or a quotient. */
@@ -193,7 +194,7 @@ extern char *mm_sf_instant(Scope *scope, const char *wall_clock);
 extern char *mm_sf_duration(Scope *scope, const void *node);
 extern char *mm_sf_clock(Scope *scope, const SQLValueFunction *function);
 extern bool mm_sf_zone_is_utc(void);
-extern bool mm_sf_is_whole_field(const void *field);
+extern bool mm_sf_is_whole_field(const void *name);
 
 /* strings.c */
 extern char *mm_sf_padded(Scope *scope, const void *node);
