@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #include "catalog/environments.h"
+#include "catalog/models.h"
 #include "catalog/pointers.h"
 #include "catalog/statement.h"
 #include "common/lists.h"
@@ -34,15 +35,9 @@ mm_environment_name(const char *name)
 void
 mm_report_not_deployed(const char *target, const char *model, const char *environment)
 {
-	bool defined =
-		mm_catalog_run("SELECT FROM managed.models WHERE name = $1", mm_arg_text(model));
-
 	if (strcmp(environment, PROD) != 0)
 		(void) mm_catalog_require_environment(target, environment);
-	if (!defined)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("model \"%s\" does not exist", model),
-						errhint("The table managed.models lists the models.")));
+	(void) mm_catalog_require_model(model);
 	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("model \"%s\" is not deployed in environment \"%s\"", model,
 						   environment),

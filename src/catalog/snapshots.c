@@ -16,21 +16,6 @@
 	" FROM managed_internal.snapshots s"
 #define UPSTREAM_FIRST " ORDER BY s.depth, s.model COLLATE \"C\", s.id"
 
-List *
-mm_catalog_definitions(void)
-{
-	List *rows = mm_catalog_run("SELECT to_jsonb(m) AS definition FROM managed.models m"
-								" ORDER BY name COLLATE \"C\"");
-	List *models = NIL;
-
-	foreach_item(Row, row, rows)
-	{
-		CHECK_FOR_INTERRUPTS();
-		models = lappend(models, mm_model_from_jsonb(mm_row_jsonb(row, "definition")));
-	}
-	return models;
-}
-
 static List *
 snapshots_from_rows(List *rows)
 {

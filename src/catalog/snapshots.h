@@ -36,9 +36,6 @@ typedef struct Demand
 	bool suspended;	  /* all of them ask for it */
 } Demand;
 
-/* The Models of managed.models, by name. */
-extern List *mm_catalog_definitions(void);
-
 /* Lists of ModelSnapshots come upstream first; missing ids are left out. */
 extern List *mm_catalog_snapshots(List *ids);
 extern List *mm_catalog_pointed_snapshots(const char *target, const char *environment);

@@ -16,12 +16,18 @@ mm_optional_text(FunctionCallInfo fcinfo, int number)
 	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
-char *
-mm_required_text(FunctionCallInfo fcinfo, int number, const char *name)
+void
+mm_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	if (PG_ARGISNULL(number))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 						errmsg("argument \"%s\" must not be null", name)));
+}
+
+char *
+mm_required_text(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	mm_require_argument(fcinfo, number, name);
 	return mm_optional_text(fcinfo, number);
 }
 

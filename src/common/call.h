@@ -13,6 +13,9 @@
 extern char *mm_optional_text(FunctionCallInfo fcinfo, int number);
 extern char *mm_required_text(FunctionCallInfo fcinfo, int number, const char *name);
 
+/* The same refusal, for an argument of any type. */
+extern void mm_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
+
 /* Adds a row, made with mm_arg_text and its kin, after InitMaterializedSRF. */
 #define mm_return_row(fcinfo, ...)                                                       \
 	mm_return_row_array(fcinfo, (Argument[]){__VA_ARGS__},                               \

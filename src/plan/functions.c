@@ -10,16 +10,14 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "catalog/pointers.h"
+#include "common/call.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "plan/category.h"
 #include "plan/diff.h"
 #include "plan/planner.h"
-
-#define MAX_RESULT_COLUMNS 8
 
 PG_FUNCTION_INFO_V1(mm_sql_plan);
 PG_FUNCTION_INFO_V1(mm_sql_apply);
@@ -37,32 +35,23 @@ static const char *const action_names[] = {
 	[STEP_ALTER] = "alter", [STEP_DROP] = "drop",
 };
 
-static Datum
-required_argument(FunctionCallInfo fcinfo, int number, const char *name)
+static bool
+required_bool(FunctionCallInfo fcinfo, int number, const char *name)
 {
-	if (PG_ARGISNULL(number))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-						errmsg("argument \"%s\" must not be null", name)));
-	return PG_GETARG_DATUM(number);
-}
-
-static char *
-optional_text(FunctionCallInfo fcinfo, int number)
-{
-	return PG_ARGISNULL(number) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(number));
+	mm_require_argument(fcinfo, number, name);
+	return PG_GETARG_BOOL(number);
 }
 
 static char *
 environment_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
-	return mm_environment_name(
-		TextDatumGetCString(required_argument(fcinfo, number, name)));
+	return mm_environment_name(mm_required_text(fcinfo, number, name));
 }
 
 static Target
 target_argument(FunctionCallInfo fcinfo, int number)
 {
-	return mm_target_open(optional_text(fcinfo, number));
+	return mm_target_open(mm_optional_text(fcinfo, number));
 }
 
 static List *
@@ -85,39 +74,17 @@ patterns_argument(FunctionCallInfo fcinfo, int number)
 	return patterns;
 }
 
-/* Every column of these results is text. */
-static void
-return_row(FunctionCallInfo fcinfo, const char *const *texts, int count)
-{
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Datum values[MAX_RESULT_COLUMNS];
-	bool nulls[MAX_RESULT_COLUMNS];
-
-	if (result->setDesc->natts != count)
-		elog(ERROR, "the library does not match the installed extension");
-	for (int i = 0; i < count; i++)
-	{
-		nulls[i] = texts[i] == NULL;
-		values[i] = nulls[i] ? (Datum) 0 : CStringGetTextDatum(texts[i]);
-	}
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-}
-
 static void
 return_step(FunctionCallInfo fcinfo, const DeploymentPlan *plan, const Step *step)
 {
-	const char *row[] = {
-		step->name,
-		mm_change_name(step->change),
-		action_names[step->action],
-		(step->new ? step->new : step->old)->version,
-		step->refresh_mode,
-		mm_names_join(lcons((char *) step->reason, list_copy(step->remarks)), "; "),
-		mm_snapshot_diff(step->old, step->new),
-		plan->id,
-	};
+	List *reasons = lcons((char *) step->reason, list_copy(step->remarks));
 
-	return_row(fcinfo, row, lengthof(row));
+	mm_return_row(
+		fcinfo, mm_arg_text(step->name), mm_arg_text(mm_change_name(step->change)),
+		mm_arg_text(action_names[step->action]),
+		mm_arg_text((step->new ? step->new : step->old)->version),
+		mm_arg_text(step->refresh_mode), mm_arg_text(mm_names_join(reasons, "; ")),
+		mm_arg_text(mm_snapshot_diff(step->old, step->new)), mm_arg_text(plan->id));
 }
 
 static Datum
@@ -144,10 +111,10 @@ static DeploymentPlan *
 plan_from_arguments(FunctionCallInfo fcinfo)
 {
 	char *environment = environment_argument(fcinfo, 0, "environment");
-	ApplyOptions options = {
-		.forward_only = DatumGetBool(required_argument(fcinfo, 1, "forward_only")),
-		.selects = !PG_ARGISNULL(2),
-		.patterns = PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2)};
+	ApplyOptions options = {.forward_only = required_bool(fcinfo, 1, "forward_only"),
+							.selects = !PG_ARGISNULL(2),
+							.patterns =
+								PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2)};
 
 	return mm_plan_apply(target_argument(fcinfo, 3), environment, &options);
 }
@@ -161,7 +128,7 @@ mm_sql_plan(PG_FUNCTION_ARGS)
 Datum
 mm_sql_apply(PG_FUNCTION_ARGS)
 {
-	char *reviewed = optional_text(fcinfo, 4);
+	char *reviewed = mm_optional_text(fcinfo, 4);
 	DeploymentPlan *plan;
 
 	mm_begin_deployment("managed.apply()");
@@ -210,27 +177,25 @@ mm_sql_invalidate(PG_FUNCTION_ARGS)
 Datum
 mm_sql_janitor(PG_FUNCTION_ARGS)
 {
-	bool dry_run = DatumGetBool(required_argument(fcinfo, 0, "dry_run"));
-	bool ignore_ttl = DatumGetBool(required_argument(fcinfo, 1, "ignore_ttl"));
+	bool dry_run = required_bool(fcinfo, 0, "dry_run");
+	bool ignore_ttl = required_bool(fcinfo, 1, "ignore_ttl");
 	const char *dropped = dry_run ? "would drop" : "dropped";
 
 	mm_begin_deployment("managed.janitor()");
 	InitMaterializedSRF(fcinfo, 0);
 	foreach_item(Sweeping, sweeping,
 				 mm_janitor(target_argument(fcinfo, 2), dry_run, ignore_ttl))
-	{
-		const char *row[] = {sweeping->type, sweeping->name, sweeping->version,
-							 sweeping->dropped ? dropped : "skipped", sweeping->detail};
-
-		return_row(fcinfo, row, lengthof(row));
-	}
+		mm_return_row(fcinfo, mm_arg_text(sweeping->type), mm_arg_text(sweeping->name),
+					  mm_arg_text(sweeping->version),
+					  mm_arg_text(sweeping->dropped ? dropped : "skipped"),
+					  mm_arg_text(sweeping->detail));
 	return (Datum) 0;
 }
 
 static Datum
 set_suspended(FunctionCallInfo fcinfo, const char *function, bool suspended)
 {
-	char *model = TextDatumGetCString(required_argument(fcinfo, 0, "model"));
+	char *model = mm_required_text(fcinfo, 0, "model");
 	char *environment = environment_argument(fcinfo, 1, "environment");
 
 	mm_begin_deployment(function);
@@ -251,25 +216,16 @@ mm_sql_resume(PG_FUNCTION_ARGS)
 	return set_suspended(fcinfo, "managed.resume()", false);
 }
 
-static Datum
-interval_datum(int64 microseconds)
-{
-	Interval *interval = palloc0(sizeof(Interval));
-
-	interval->time = microseconds;
-	return IntervalPGetDatum(interval);
-}
-
 /* Unlike current_setting(), a call of these loads the library that defines the setting.
  */
 Datum
 mm_sql_environment_ttl(PG_FUNCTION_ARGS)
 {
-	return interval_datum(mm_environment_ttl());
+	return mm_arg_interval(mm_environment_ttl()).value;
 }
 
 Datum
 mm_sql_snapshot_ttl(PG_FUNCTION_ARGS)
 {
-	return interval_datum(mm_snapshot_ttl());
+	return mm_arg_interval(mm_snapshot_ttl()).value;
 }

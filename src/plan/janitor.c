@@ -108,7 +108,7 @@ drop_snapshot(void *arg)
 	const char *target = janitor->target.name;
 
 	if (mm_catalog_version_is_known(target, snapshot))
-		janitor->detail = "its version stays, since another snapshot shares it";
+		janitor->detail = "its version is left to another snapshot";
 	else if (mm_has_relation(snapshot))
 	{
 		char *reader = mm_catalog_version_reader(target, snapshot);

@@ -11,6 +11,7 @@
 #include "utils/acl.h"
 
 #include "catalog/environments.h"
+#include "catalog/models.h"
 #include "catalog/pointers.h"
 #include "common/digest.h"
 #include "common/lists.h"
@@ -213,7 +214,7 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 	List *defined = NIL;
 	List *nodes;
 
-	foreach_item(Model, model, mm_catalog_definitions())
+	foreach_item(Model, model, mm_catalog_models())
 	{
 		if (model->enabled)
 			defined = lappend(defined, model);

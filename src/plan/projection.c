@@ -263,6 +263,8 @@ find_fragile(Node *node, void *arg)
 		return true;
 	if (IsA(node, CommonTableExpr) && ((CommonTableExpr *) node)->aliascolnames != NIL)
 		return true;
+	if (IsA(node, RangeFunction))
+		return find_fragile((Node *) ((RangeFunction *) node)->functions, arg);
 	if (IsA(node, Alias))
 		return ((Alias *) node)->colnames != NIL;
 	if (IsA(node, SelectStmt))

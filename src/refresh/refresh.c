@@ -107,6 +107,8 @@ need_of_parents(const Refresh *refresh, const Step *step)
 		return NEED_CURRENT;
 	if (step->job.version->kind != KIND_VIEW)
 		return step->prepares ? NEED_RELATION : NEED_NOTHING;
+	if (step->need == NEED_REFRESH && refresh->request->trigger == REFRESH_ON_CREATION)
+		return NEED_RELATION;
 	if (step->need == NEED_REFRESH)
 		return refresh->request->trigger == REFRESH_ON_DEMAND ? NEED_CURRENT : NEED_ROWS;
 	return step->need;

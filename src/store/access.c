@@ -19,15 +19,21 @@
 #include "store/pointer.h"
 #include "store/store.h"
 
+/* The role that a definition names may have been dropped or renamed since. */
+static bool
+has_privileges_of(Oid role, const char *name)
+{
+	Oid other = get_role_oid(name, true);
+
+	return OidIsValid(other) && has_privs_of_role(role, other);
+}
+
 static bool
 is_declared_reader(const Model *model, Oid role)
 {
-	ListCell *cell;
-
-	foreach(cell, mm_declared_readers(model))
+	foreach_item(char, name, model->grantees)
 	{
-		if (lfirst_oid(cell) == ACL_ID_PUBLIC ||
-			has_privs_of_role(role, lfirst_oid(cell)))
+		if (pg_strcasecmp(name, "public") == 0 || has_privileges_of(role, name))
 			return true;
 	}
 	return false;
@@ -48,7 +54,7 @@ may_read_through(const LocalPointer *pointer, Oid role)
 static bool
 may_read(const Model *parent, Oid role)
 {
-	if (has_privs_of_role(role, get_role_oid(parent->role, false)))
+	if (has_privileges_of(role, parent->role))
 		return true;
 
 	/* Another role's model of the same name has no say over these rows. */

@@ -408,7 +408,12 @@ mm_pointer_write(const Model *model, const Model *previous, const char *environm
 	{
 		mm_pointer_check_name(model, environment);
 		view = create_view(namespace, model->table, "", &mark, version, owner);
-		mm_grant_acl(view, NULL, get_user_default_acl(OBJECT_TABLE, owner, namespace));
+
+		/* Elsewhere the schema is open to all, which those defaults do not reckon with.
+		 */
+		if (strcmp(environment, PROD) == 0)
+			mm_grant_acl(view, NULL,
+						 get_user_default_acl(OBJECT_TABLE, owner, namespace));
 	}
 	else
 		view = move_view(view, &mark, version);

@@ -5,7 +5,8 @@ SOURCES = """
     CREATE TABLE raw.orders (id int, customer_id int, amount numeric(12,2), status text, placed_at timestamp);
     CREATE TABLE raw.customers (id int, name text, region text);
     INSERT INTO raw.orders
-    SELECT i, i % 5, i * 10, CASE WHEN i % 2 = 0 THEN 'paid' ELSE 'open' END, '2026-01-01' FROM generate_series(1, 20) i;
+    SELECT i, i % 5, i * 10, CASE WHEN i % 2 = 0 THEN 'paid' ELSE 'open' END, '2026-01-01'
+    FROM generate_series(1, 20) i;
     INSERT INTO raw.customers SELECT i, 'customer ' || i, 'north' FROM generate_series(0, 4) i"""
 
 ORDERS = "SELECT id, customer_id, amount FROM raw.orders"

@@ -1,5 +1,5 @@
 """Environments, previews, promotion, rollback and selection."""
-from harness.shop import ORDERS, PAID, TOTALS, WIDER, totals_of
+from harness.shop import ORDERS, PAID, TOTALS, WIDER, Shop, totals_of
 
 BOTH_BUILT = [("shop.orders", "breaking", "build"), ("shop.totals", "indirect_breaking", "build")]
 BOTH_REUSED = [("shop.orders", "breaking", "reuse"), ("shop.totals", "indirect_breaking", "reuse")]
@@ -200,18 +200,18 @@ def test_kinds_mix_in_one_graph(shop):
 
 def test_suspension_spreads_downstream(shop):
     shop.model("shop.names", "SELECT id, name FROM raw.customers")
-    shop.model("shop.both", "SELECT name, total FROM shop.totals JOIN shop.names ON id = customer_id")
+    shop.model("shop.named", "SELECT name, total FROM shop.totals JOIN shop.names ON id = customer_id")
     shop.chain()
 
     def suspended():
         return {model for model, state in shop.status("state").items() if state == "suspended"}
 
     shop.execute("SELECT managed.suspend('shop.orders'), managed.suspend('shop.names')")
-    assert suspended() == {"shop.orders", "shop.totals", "shop.names", "shop.both"}
+    assert suspended() == {"shop.orders", "shop.totals", "shop.names", "shop.named"}
     shop.execute("SELECT managed.resume('shop.orders')")
-    assert suspended() == {"shop.names", "shop.both"}
+    assert suspended() == {"shop.names", "shop.named"}
     shop.apply("dev")
-    assert suspended() == {"shop.names", "shop.both"}
+    assert suspended() == {"shop.names", "shop.named"}
     shop.execute("SELECT managed.resume('shop.names')")
     assert suspended() == set()
     assert shop.refusal("SELECT managed.suspend('shop.nope')")[0] == "42704"
@@ -235,3 +235,23 @@ def test_downstream_lag_with_nothing_downstream_is_warned_of(shop):
     shop.model("shop.totals", TOTALS)
     shop.apply()
     assert not any("WARNING" in notice for notice in shop.notices)
+
+
+def test_lifecycle_goes_on_after_a_restore(shop, cluster):
+    shop.model("shop.seen", "SELECT * FROM shop.totals", "VIEW")
+    shop.chain()
+    shop.model("shop.orders", PAID, properties="indexes = ('id')")
+    shop.apply("dev")
+    shop.apply()
+    with cluster.create_database(extension=False) as db:
+        dump = cluster.run("pg_dump", database=shop.name).stdout
+        cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", database=db.name, input=dump)
+        copy = Shop(db)
+        assert copy.steps("plan()") == copy.steps("plan('dev')") == []
+        copy.add_order()
+        assert [action for _, _, action in copy.steps("rollback()")] == ["reuse"] * 3
+        copy.assert_equal("shop.seen", totals_of(ORDERS))
+        copy.execute("SELECT managed.invalidate('dev')")
+        assert set(copy.column("SELECT action FROM managed.janitor(ignore_ttl => true)")) == {"dropped"}
+        assert copy.value("SELECT to_regnamespace('shop__dev')") is None
+    cluster.drop_database(db.name)

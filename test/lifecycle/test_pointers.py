@@ -115,7 +115,8 @@ def test_indexes_are_on_every_version_and_change_in_place(shop):
         shop.model("shop.orders", query, **declared)
         shop.apply()
         assert indexes(shop) == ["(amount DESC, ((id + 1)))", "(customer_id)", "(id)"]
-    assert shop.column("SELECT customer_id FROM shop.orders") == sorted(shop.column("SELECT customer_id FROM shop.orders"))
+    stored = shop.column("SELECT customer_id FROM shop.orders")
+    assert stored == sorted(stored)
 
     storage = shop.status("pg_relation_filenode(physical_table)")
     shop.execute(f"CREATE INDEX by_hand ON {shop.status('physical_table')['shop.orders']} (id)")
@@ -203,9 +204,23 @@ def test_reading_a_colleagues_model_takes_a_grant_on_its_view(colleagues, kind):
                      ).sqlstate == "42501"
 
 
-def test_default_privileges_of_the_role_reach_only_the_view(shop):
+def test_default_privileges_of_the_role_reach_only_prods_view(shop):
     reader = shop.create_role()
     shop.execute(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {reader}")
     shop.model("shop.orders", ORDERS, "VIEW")
     shop.apply()
-    assert may_read(shop, reader) and not may_read(shop, reader, shop.status("physical_table")["shop.orders"])
+    shop.apply("dev")
+    assert may_read(shop, reader) and not may_read(shop, reader, "shop__dev.orders")
+    assert not may_read(shop, reader, shop.status("physical_table")["shop.orders"])
+
+
+def test_view_model_follows_a_swapped_source(live_shop):
+    live_shop.model("shop.orders", ORDERS, "VIEW")
+    live_shop.model("shop.totals", TOTALS, lag="'100 ms'")
+    live_shop.apply()
+    live_shop.execute("""
+        CREATE TABLE raw.fresh AS SELECT * FROM raw.orders WHERE id = 1;
+        DROP TABLE raw.orders CASCADE; ALTER TABLE raw.fresh RENAME TO orders""")
+    live_shop.wait_until("SELECT to_regclass('shop.orders') IS NOT NULL")
+    live_shop.assert_equal("shop.orders", ORDERS)
+    assert live_shop.steps("plan()") == []

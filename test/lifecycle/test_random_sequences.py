@@ -123,7 +123,8 @@ class Run:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_environment_equals_its_definitions(shop, seed):
-    shop.execute("CREATE TABLE s0 AS SELECT i % 6 AS k, i AS v FROM generate_series(1, 9) i; CREATE TABLE s1 AS TABLE s0")
+    shop.execute("CREATE TABLE s0 AS SELECT i % 6 AS k, i AS v FROM generate_series(1, 9) i;"
+                 "CREATE TABLE s1 AS TABLE s0")
     run = Run(shop, seed)
     operations = {run.edit: 6, run.remove: 1, run.apply: 5, run.promote: 2, run.rollback: 2, run.janitor: 2,
                   run.write: 3}
