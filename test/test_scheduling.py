@@ -205,9 +205,17 @@ def test_history_is_bounded(db):
     assert 5 <= len(kept) < 10 and kept[-1] == last
 
 
-def test_the_worker_runs_the_janitor(new_cluster):
-    db = new_cluster(preload=True, settings={"managed_models.janitor_interval": 1}).create_database()
-    db.define("one", "SELECT 1 AS v", refresh_mode="AUTO")
+def test_the_worker_runs_the_janitor_with_the_databases_settings(db):
+    db.define("totals", TOTALS, target_lag=FAST)
     db.apply("dev")
-    db.execute("SELECT managed.invalidate('dev')")
-    db.wait_until("SELECT to_regclass('public__dev.one') IS NULL")
+    db.wait_until("SELECT data_timestamp > last_changed_at FROM managed.status")
+    for setting in "janitor_interval", "environment_ttl":
+        db.execute(f"ALTER DATABASE {db.name} SET managed_models.{setting} = '1s'")
+    db.wait_until("SELECT to_regclass('public__dev.totals') IS NULL")
+
+
+def test_a_data_timestamp_in_the_future_stops_nothing(db):
+    model = db.deploy("totals", TOTALS, target_lag=FAST)
+    db.execute("UPDATE managed_internal.progress SET data_timestamp = now() + interval '1 day'")
+    db.execute("INSERT INTO t VALUES (1, 10)")
+    wait_until(lambda: not db.difference(model, TOTALS), "a refresh")

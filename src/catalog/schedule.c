@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "commands/extension.h"
+#include "miscadmin.h"
 
 #include "catalog/schedule.h"
 #include "catalog/statement.h"
@@ -88,6 +89,17 @@ mm_catalog_bloated_tables(void)
 	foreach_item(Row, row, rows)
 		tables = lappend_oid(tables, (Oid) mm_row_int64(row, "oid"));
 	return tables;
+}
+
+char *
+mm_catalog_stored_settings(void)
+{
+	List *rows = mm_catalog_run(
+		"SELECT ARRAY(SELECT unnest(setconfig) FROM pg_db_role_setting"
+		"             WHERE setdatabase IN (0, $1) AND setrole = 0) AS settings",
+		mm_arg_oid(MyDatabaseId));
+
+	return mm_row_text(linitial(rows), "settings");
 }
 
 Oid

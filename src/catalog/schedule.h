@@ -46,6 +46,9 @@ extern void mm_catalog_set_failure(int id, const char *error, int failures);
 /* The OIDs of the extension's own tables, logs included, that need a vacuum. */
 extern List *mm_catalog_bloated_tables(void);
 
+/* What ALTER DATABASE has set, as one string. */
+extern char *mm_catalog_stored_settings(void);
+
 /* The extension's OID if it is installed, and whether at this library's version. */
 extern Oid mm_catalog_extension(bool *matches);
 

@@ -9,11 +9,14 @@
  */
 #include "postgres.h"
 
+#include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/timestamp.h"
 
 #include "catalog/versions.h"
 #include "common/lists.h"
+#include "worker/crashes.h"
 #include "worker/failure.h"
 #include "worker/pool.h"
 #include "worker/session.h"
@@ -23,6 +26,10 @@
 
 #define MIN_DELAY MILLISECONDS(500)
 #define MAX_DELAY SECONDS(30)
+
+#define SUSPICIOUS_CRASHES 3
+#define CRASH_DELAY SECONDS(1)
+#define CRASH_DOUBLINGS 10
 
 #define MAX_ERROR_BYTES 2000
 
@@ -53,15 +60,15 @@ error_text(const ErrorData *error)
 
 /* The entries of descendants quote nothing, since their roles may differ. */
 static void
-add_history(const Schedule *schedule, const Failure *failure, const char *text)
+add_history(const Schedule *schedule, const Task *culprit, const char *text,
+			TimestampTz started_at)
 {
-	const Task *culprit = failure->task;
 	HistoryEntry entry = {
 		.version_id = culprit->version->id,
 		.trigger = "SCHEDULED",
 		.state = "FAILED",
-		.started_at = failure->started_at,
-		.duration = GetCurrentTimestamp() - failure->started_at,
+		.started_at = started_at,
+		.duration = GetCurrentTimestamp() - started_at,
 		.error = text,
 	};
 
@@ -81,14 +88,15 @@ add_history(const Schedule *schedule, const Failure *failure, const char *text)
 }
 
 static void
-record(const Schedule *schedule, const Failure *failure, const char *text, int failures)
+record(const Schedule *schedule, const Task *task, const char *text, int failures,
+	   TimestampTz started_at)
 {
-	const LiveVersion *version = failure->task->version;
+	const LiveVersion *version = task->version;
 
 	mm_catalog_set_failure(version->id, text, failures);
-	add_history(schedule, failure, text);
-	ereport(LOG, (errcode(failure->error->sqlerrcode),
-				  errmsg("could not refresh model %s: %s", version->model, text)));
+	add_history(schedule, task, text, started_at);
+	ereport(LOG, (errmsg("could not refresh model %s in database \"%s\": %s",
+						 version->model, get_database_name(MyDatabaseId), text)));
 	if (failures >= MAX_FAILURES)
 		ereport(LOG, (errmsg("model %s is suspended after %d failures", version->model,
 							 failures),
@@ -111,12 +119,33 @@ mm_failure_record(const Schedule *schedule, const Failure *failure)
 	{
 		delay = first_delay(failure->target) << Min(attempts, 1);
 		if (version->last_error == NULL || strcmp(version->last_error, text) != 0)
-			record(schedule, failure, text, failures);
+			record(schedule, task, text, failures, failure->started_at);
 	}
 	else
 	{
 		delay = first_delay(failure->target) << failures;
-		record(schedule, failure, text, ++failures);
+		record(schedule, task, text, ++failures, failure->started_at);
 	}
 	postpone(task, delay, failures);
+}
+
+/*
+ * The crashes may well have had another cause, so this is a wait.  A crash empties
+ * the timetable, so an attempt in there means that the wait has been served.
+ */
+bool
+mm_failure_wait_after_crashes(const Schedule *schedule, const Task *task)
+{
+	int crashes = task->standing.attempts > 0 ? 0 : mm_crashes_count(task->version->id);
+
+	if (crashes < SUSPICIOUS_CRASHES)
+		return false;
+	mm_session_begin();
+	record(schedule, task,
+		   psprintf("the server crashed during each of the last %d refreshes", crashes),
+		   task->version->failures, GetCurrentTimestamp());
+	postpone(task, CRASH_DELAY << Min(crashes - SUSPICIOUS_CRASHES, CRASH_DOUBLINGS),
+			 task->version->failures);
+	mm_session_commit();
+	return true;
 }

@@ -19,4 +19,10 @@ typedef struct Failure
 /* Records it in the current transaction, and decides when to try again. */
 extern void mm_failure_record(const Schedule *schedule, const Failure *failure);
 
+/*
+ * If the server keeps crashing while this task is refreshed, records that in a
+ * transaction of its own, puts the task off and returns true.  Its lock is held.
+ */
+extern bool mm_failure_wait_after_crashes(const Schedule *schedule, const Task *task);
+
 #endif

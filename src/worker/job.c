@@ -21,6 +21,7 @@
 
 #include "common/locks.h"
 #include "refresh/refresh.h"
+#include "worker/crashes.h"
 #include "worker/failure.h"
 #include "worker/job.h"
 #include "worker/pool.h"
@@ -188,7 +189,9 @@ run_step(Job *job, Bitmapset *step)
 		job->request.versions = lappend_int(job->request.versions, task->version->id);
 
 	mm_session_begin();
+	mm_crashes_begin(job->request.versions);
 	failure.error = mm_session_attempt(refresh, job);
+	mm_crashes_end();
 	if (failure.error != NULL)
 	{
 		failure.task = find_culprit(job);
@@ -255,6 +258,11 @@ run_if_due(Job *job)
 {
 	if (!is_still_due(job))
 		return;
+	foreach_task(task, job->schedule, job->members)
+	{
+		if (mm_failure_wait_after_crashes(job->schedule, task))
+			return;
+	}
 	if (mm_pool_set_busy(job->target->cost))
 		run_steps(job);
 	else

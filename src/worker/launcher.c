@@ -276,7 +276,10 @@ provide_sender(Database *database, const Staff *staff, TimestampTz now)
 		mm_database_is_wanted(database))
 		return;
 	if (launch(database, true, now))
+	{
 		database->sender_started_at = now;
+		database->report.needs_sender = false;
+	}
 	else if (mm_pool->refused_at == now)
 		make_room(true, now);
 }

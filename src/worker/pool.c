@@ -170,7 +170,7 @@ mm_pool_join(int index, int32 launch)
 		proc_exit(0);
 
 	/* Registered first, so that it runs after the database has been let go. */
-	before_shmem_exit(leave_slot, 0);
+	on_shmem_exit(leave_slot, 0);
 	return slot->database;
 }
 

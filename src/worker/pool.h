@@ -58,7 +58,7 @@ typedef struct Slot
 	TimestampTz slow_from; /* when its job will count as slow, if it is busy */
 	Report report;
 	bool reported; /* since the launcher last looked */
-	bool failed; /* or was terminated, so its report may leave out its job */
+	bool failed;   /* or was terminated, so its report may leave out its job */
 
 	bool woken; /* by a backend, since the worker last looked */
 } Slot;

@@ -18,6 +18,9 @@
 #include "worker/probe.h"
 #include "worker/session.h"
 
+/* Compiling a model locks its tables until commit, and locks are not unlimited. */
+#define PROBES_PER_TRANSACTION 50
+
 typedef struct Probe
 {
 	Task *task;
@@ -56,7 +59,6 @@ tasks_to_probe(const Schedule *schedule)
 		{
 			any_due |= task->due <= now;
 			chosen = bms_add_member(chosen, task->position);
-			chosen = bms_add_members(chosen, task->upstream);
 		}
 	}
 	return any_due ? chosen : NULL;
@@ -104,13 +106,15 @@ run_probes(List *probes)
 	PopActiveSnapshot();
 }
 
-void
-mm_probe_due_tasks(Schedule *schedule)
+/* The batch includes all that is upstream of its members. */
+static void
+probe_batch(const Schedule *schedule, const Bitmapset *batch)
 {
-	Bitmapset *chosen = tasks_to_probe(schedule);
 	List *probes = NIL;
 
-	foreach_task(task, schedule, chosen)
+	mm_session_begin();
+	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
+	foreach_task(task, schedule, batch)
 	{
 		Probe *probe = palloc0(sizeof(Probe));
 
@@ -118,9 +122,28 @@ mm_probe_due_tasks(Schedule *schedule)
 		probe->version = mm_catalog_version(task->version->id);
 		probes = lappend(probes, probe);
 	}
-	if (probes == NIL)
-		return;
-	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
 	run_probes(probes);
+	mm_session_commit();
+}
+
+/* Children are taken first, so that their parents need no probe of their own. */
+void
+mm_probe_due_tasks(Schedule *schedule)
+{
+	Bitmapset *chosen = tasks_to_probe(schedule);
+
+	while (!bms_is_empty(chosen))
+	{
+		Bitmapset *batch = NULL;
+
+		while (!bms_is_empty(chosen) && bms_num_members(batch) < PROBES_PER_TRANSACTION)
+		{
+			const Task *last = list_nth(schedule, bms_prev_member(chosen, -1));
+
+			batch = bms_join(batch, mm_task_closure(last));
+			chosen = bms_del_members(chosen, batch);
+		}
+		probe_batch(schedule, batch);
+	}
 	mm_schedule_update(schedule);
 }

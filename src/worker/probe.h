@@ -7,7 +7,8 @@
 
 #include "worker/schedule.h"
 
-/* In a transaction.  Writes nothing; what is still due afterwards needs a refresh. */
+/* Runs its own transactions.  Writes nothing; what is still due afterwards needs a
+ * refresh. */
 extern void mm_probe_due_tasks(Schedule *schedule);
 
 #endif

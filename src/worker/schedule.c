@@ -124,6 +124,10 @@ natural_due(const Task *task)
 
 	if (since == 0)
 		since = version->created_at;
+
+	/* The clock has been set back, or the database comes from a machine that is ahead. */
+	if (task->period > 0 && version->refreshed_at > GetCurrentTimestamp())
+		return GetCurrentTimestamp() - task->period;
 	if (version->kind == KIND_FULL)
 	{
 		const Model *model = mm_model_from_jsonb(version->definition);

@@ -44,6 +44,7 @@ typedef enum Readiness
 {
 	NOT_INSTALLED,
 	NOT_READY, /* being restored, or at another version than the library */
+	OUTDATED,  /* this process is, since the database's settings have changed */
 	READY
 } Readiness;
 
@@ -56,8 +57,20 @@ mm_worker_register_sender(const Sender *methods)
 	sender = methods;
 }
 
+/* Only a new connection takes up what ALTER DATABASE has set. */
+static bool
+settings_have_changed(void)
+{
+	static char *at_first;
+	char *settings = mm_catalog_stored_settings();
+
+	if (at_first == NULL)
+		at_first = MemoryContextStrdup(TopMemoryContext, settings);
+	return strcmp(settings, at_first) != 0;
+}
+
 static Readiness
-check_database(void)
+read_database(Schedule **schedule, Report *report)
 {
 	bool matches;
 	Oid extension = mm_catalog_extension(&matches);
@@ -65,7 +78,17 @@ check_database(void)
 	mm_pool_set_extension(extension);
 	if (!OidIsValid(extension))
 		return NOT_INSTALLED;
-	return matches ? READY : NOT_READY;
+	if (!matches)
+		return NOT_READY;
+	if (settings_have_changed())
+		return OUTDATED;
+
+	/* In this order, since an empty catalog is whole too. */
+	*schedule = mm_schedule_load();
+	if (!mm_database_is_whole())
+		return NOT_READY;
+	report->needs_sender = sender != NULL && sender->is_due();
+	return READY;
 }
 
 static void
@@ -110,45 +133,41 @@ run_jobs(Schedule *schedule, Report *report)
 	}
 }
 
-/* Returns whether there is reason to stay. */
-static bool
-run_round(Report *report)
+static void
+serve(Schedule *schedule, Report *report)
 {
-	Schedule *schedule = NIL;
-	Readiness readiness;
 	TimestampTz next;
 	TimestampTz now;
 
-	mm_session_begin();
-	readiness = check_database();
-	if (readiness == READY)
-		schedule = mm_schedule_load();
-
-	/* Asked afterwards, since an empty catalog is whole too. */
-	if (readiness == READY && !mm_database_is_whole())
-		readiness = NOT_READY;
-	if (readiness == READY)
-	{
-		report->needs_sender = sender != NULL && sender->is_due();
-		mm_probe_due_tasks(schedule);
-	}
-	mm_session_commit();
-
-	if (readiness != READY)
-	{
-		report->next_due =
-			report->as_of + (readiness == NOT_READY ? NAP : VISIT_WITHOUT_EXTENSION);
-		mm_pool_report(report);
-		return readiness == NOT_READY;
-	}
-	if (report->needs_sender)
-		sender_needed_at = report->as_of;
-
+	mm_probe_due_tasks(schedule);
 	run_jobs(schedule, report);
 	next = mm_schedule_next(schedule, NULL);
 	now = GetCurrentTimestamp();
 	report_next(report, Max(next, now));
 	mm_chores_run();
+}
+
+/* Returns whether there is reason to stay. */
+static bool
+run_round(Report *report)
+{
+	static const int64 absence[] = {
+		[NOT_INSTALLED] = VISIT_WITHOUT_EXTENSION, [NOT_READY] = NAP, [OUTDATED] = 0};
+	Schedule *schedule = NIL;
+	Readiness readiness;
+
+	mm_session_begin();
+	readiness = read_database(&schedule, report);
+	mm_session_commit();
+	if (readiness != READY)
+	{
+		report->next_due = report->as_of + absence[readiness];
+		mm_pool_report(report);
+		return readiness == NOT_READY;
+	}
+	if (report->needs_sender)
+		sender_needed_at = report->as_of;
+	serve(schedule, report);
 	return schedule != NIL || report->as_of < sender_needed_at + SENDER_WATCH;
 }
 
@@ -180,13 +199,14 @@ mm_worker_main(Datum slot)
 void
 mm_sender_main(Datum slot)
 {
-	bool due;
+	Schedule *schedule;
+	Report report = {0};
 
 	mm_session_start(slot);
 	mm_session_begin();
-	due = check_database() == READY && mm_database_is_whole() && sender->is_due();
+	(void) read_database(&schedule, &report);
 	mm_session_commit();
-	if (due)
+	if (report.needs_sender)
 	{
 		pgstat_report_activity(STATE_RUNNING, "send to Snowflake");
 		sender->send();

@@ -130,12 +130,16 @@ def terminate(db, victim):
     db.execute("SELECT pg_terminate_backend(%s)", _pick(db, victim))
 
 
-def crash(db, victim):
+def crash_process(db, pid):
     """The postmaster answers by restarting every process."""
     with suppress(ProcessLookupError):
-        os.kill(_pick(db, victim), signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
         wait_until(lambda: _is_broken(db), "the server to notice")
         db.cluster.wait_until_ready()
+
+
+def crash(db, victim):
+    crash_process(db, _pick(db, victim))
 
 
 def crash_server(db, how):
