@@ -77,7 +77,10 @@ mm_set_suspended(Target target, const char *environment, const char *model,
 	List *reached;
 
 	if (start == NULL)
+	{
 		mm_report_not_deployed(target.name, model, environment);
+		pg_unreachable();
+	}
 	mm_model_require_role(start->model);
 	if (!mm_has_relation(start))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -224,3 +224,12 @@ def test_view_model_follows_a_swapped_source(live_shop):
     live_shop.wait_until("SELECT to_regclass('shop.orders') IS NOT NULL")
     live_shop.assert_equal("shop.orders", ORDERS)
     assert live_shop.steps("plan()") == []
+
+
+def test_colleagues_view_reads_with_its_own_rights(colleagues):
+    ana, ben = colleagues
+    ana.model("shop.orders", ORDERS, "VIEW", f"grants ('select' = ['{ben.user}'])")
+    ana.apply()
+    ben.define("shop.totals", TOTALS, refresh_mode="AUTO")
+    ben.apply()
+    assert ben.bag("TABLE shop.totals") == ana.bag(totals_of(ORDERS))

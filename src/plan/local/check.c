@@ -11,6 +11,7 @@
 #include "catalog/placement.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "delta/survey.h"
 #include "plan/local/local.h"
 #include "plan/planner.h"
 #include "refresh/refresh.h"
@@ -60,11 +61,27 @@ columns_of(const ModelSnapshot *snapshot)
 	return OidIsValid(relid) ? mm_store_visible_columns(relid) : NIL;
 }
 
-/* A table stands in its child as a placeholder, and a VIEW as its own query. */
+/* As in a refresh, a VIEW of the child's own role is read as its query. */
+static bool
+is_inlined(const Model *parent, const Model *child)
+{
+	return parent->kind == KIND_VIEW && strcmp(parent->role, child->role) == 0;
+}
+
+static List *
+known_columns(Step *step)
+{
+	if (step->columns == NIL && step->built)
+		step->columns = columns_of(step->new);
+	return step->columns;
+}
+
+/* Any other parent stands in its child as a placeholder. */
 static Analysis *
 analyze(Step *step)
 {
 	const Model *model = step->new->model;
+	bool has_clock_literal = false;
 	List *parents = NIL;
 	Identity previous;
 
@@ -76,17 +93,19 @@ analyze(Step *step)
 		Parent *parent = palloc0(sizeof(Parent));
 
 		parent->model = read->new->model;
+		parent->columns = known_columns(read);
 		mm_store_check_readable(parent->model, model);
-		if (parent->model->kind == KIND_VIEW)
+		if (is_inlined(parent->model, model))
+		{
 			parent->query = analyze(read)->query;
-		if (read->columns == NIL)
-			read->columns =
-				read->analysis ? read->analysis->columns : columns_of(read->new);
-		parent->columns = read->analysis ? read->analysis->columns : read->columns;
+			parent->columns = read->analysis->columns;
+			has_clock_literal |= read->analysis->has_clock_literal;
+		}
 		parents = lappend(parents, parent);
 	}
 	previous = mm_become_model(model);
 	step->analysis = mm_model_analyze(model, parents);
+	step->analysis->has_clock_literal |= has_clock_literal;
 	mm_identity_restore(previous);
 	return step->analysis;
 }
@@ -106,14 +125,11 @@ describe_mode(Step *step, const char *mode, const char *why)
 			   psprintf("it will refresh in full%s%s", why ? ": " : "", why ? why : ""));
 }
 
-/* A preview is held to the same, so that it does not fail only on reaching prod. */
 static void
 forecast(Step *step)
 {
-	Identity previous = mm_become_model(step->new->model);
 	Forecast forecast = mm_refresh_forecast(step->new->model, step->analysis);
 
-	mm_identity_restore(previous);
 	describe_mode(step, forecast.incremental ? "INCREMENTAL" : "FULL", forecast.reason);
 	if (forecast.missing_indexes != NIL)
 		remark(step, psprintf("refreshes would be faster after: %s",
@@ -121,15 +137,40 @@ forecast(Step *step)
 }
 
 static void
+check_error_context(void *step)
+{
+	errcontext("planning model \"%s\"", ((const Step *) step)->name);
+}
+
+/*
+ * Refuses a query that the model's role may not run, or that cannot be managed as
+ * declared.  That goes for a preview too, lest it fail only on reaching prod.
+ */
+static void
+check_query(Step *step)
+{
+	const Model *model = step->new->model;
+	Analysis *analysis = analyze(step);
+	ErrorContextCallback context = {error_context_stack, check_error_context, step};
+	Identity previous = mm_become_model(model);
+
+	error_context_stack = &context;
+	step->columns = analysis->columns;
+	if (model->kind == KIND_MANAGED)
+		forecast(step);
+	else
+		(void) mm_survey(analysis);
+	error_context_stack = context.previous;
+	mm_identity_restore(previous);
+}
+
+static void
 check_version(Step *step)
 {
 	const Model *model = step->new->model;
 
-	step->columns = step->built ? columns_of(step->new) : analyze(step)->columns;
-	if (model->kind == KIND_FULL)
-		describe_mode(step, "FULL", "its kind is FULL");
-	else if (model->kind == KIND_MANAGED && !step->built)
-		forecast(step);
+	if (!step->built)
+		check_query(step);
 	else if (model->kind == KIND_MANAGED)
 	{
 		char *why;
@@ -137,14 +178,16 @@ check_version(Step *step)
 
 		describe_mode(step, mode, why);
 	}
+	if (model->kind == KIND_FULL)
+		describe_mode(step, "FULL", "its kind is FULL");
 	if (step->action == STEP_PREVIEW)
 		remark(step, "until it reaches prod it is a preview, which is not refreshed");
 	if (model->kind != KIND_VIEW)
-		mm_store_check_indexes(model, step->columns);
+		mm_store_check_indexes(model, known_columns(step));
 }
 
 static void
-check_view(const DeploymentPlan *plan, const Step *step)
+check_view(const DeploymentPlan *plan, Step *step)
 {
 	const Model *model = (mm_has_relation(step->new) ? step->new : step->old)->model;
 	Oid view = mm_pointer_find(model, plan->environment);
@@ -155,8 +198,7 @@ check_view(const DeploymentPlan *plan, const Step *step)
 			mm_pointer_check_drop(model, view);
 	}
 	else if (OidIsValid(view))
-		mm_pointer_check_move(model, view,
-							  step->columns ? step->columns : columns_of(step->new));
+		mm_pointer_check_move(model, view, known_columns(step));
 	else
 	{
 		mm_pointer_check_name(model, plan->environment);
@@ -174,6 +216,7 @@ mm_local_check(DeploymentPlan *plan)
 		{
 			(void) mm_declared_readers(step->new->model);
 			step->old_columns = columns_of(step->old);
+			step->columns = known_columns(step);
 			check_version(step);
 		}
 		if (step->moves)
