@@ -41,7 +41,7 @@ export PG_CONFIG PYTHON
 
 # These install the packages that they need, so they must start without PGXS.
 # test/README.md describes them; ARGS goes to the program behind each.
-TASKS = demo test test-snowflake lint fuzz fuzz-replies soak bench sanitize dist deb
+TASKS = demo test test-snowflake lint fuzz fuzz-models fuzz-replies soak bench sanitize dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -74,6 +74,10 @@ lint:
 fuzz:
 	@test/require
 	$(PYTHON) test/fuzz $(ARGS)
+
+fuzz-models:
+	@test/require
+	$(PYTHON) test/fuzz-models $(ARGS)
 
 fuzz-replies:
 	@test/require test

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from harness import Cluster, Installation
+from harness.shop import SOURCES, Shop
 
 CRASH = re.compile(r"terminated by signal|^TRAP:|AddressSanitizer|runtime error:", re.MULTILINE)
 
@@ -69,3 +70,15 @@ def db(cluster):
 def live_db(live_cluster):
     with fresh_database(live_cluster) as database:
         yield database
+
+
+@pytest.fixture
+def shop(db):
+    db.execute(SOURCES)
+    return Shop(db)
+
+
+@pytest.fixture
+def live_shop(live_db):
+    live_db.execute(SOURCES)
+    return Shop(live_db)

@@ -22,6 +22,7 @@
 #include "utils/ruleutils.h"
 
 #include "common/lists.h"
+#include "common/names.h"
 #include "model/analysis.h"
 #include "model/blame.h"
 #include "model/clock.h"
@@ -52,10 +53,8 @@ typedef struct ParentSearch
 static void
 note_parent(ParentSearch *search, const char *name)
 {
-	foreach_item(char, known, search->names)
-		if (strcmp(known, name) == 0)
-			return;
-	search->names = lappend(search->names, pstrdup(name));
+	if (!mm_names_contain(search->names, name))
+		search->names = lappend(search->names, pstrdup(name));
 }
 
 static const char *

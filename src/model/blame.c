@@ -74,6 +74,7 @@ add_blame(const Blame *blame, ErrorData *error)
 		error->internalquery = shown ? pstrdup(blame->text) : NULL;
 		error->internalpos = shown ? pg_mbstrlen_with_len(blame->text, offset) + 1 : 0;
 	}
+	error->cursorpos = 0;
 	if (where.len > 0)
 		error->message = psprintf("%s: %s", where.data + strlen(", "), error->message);
 }
@@ -114,7 +115,21 @@ mm_errors_point_into(void *text)
 	}
 }
 
-/* A slip is a letter or two amiss, or a long name cut short. */
+/* Whether "name" is most of "known", or the start of it, with letters left out. */
+static bool
+is_abbreviation(const char *name, const char *known)
+{
+	size_t length = strlen(name);
+
+	if (length < 6 ||
+		(strncmp(name, known, length) != 0 && 3 * length < 2 * strlen(known)))
+		return false;
+	for (; *known != '\0'; known++)
+		name += *name == *known;
+	return *name == '\0';
+}
+
+/* A slip is a letter or two amiss, or an abbreviation. */
 const char *
 mm_nearest_name(const char *name, const List *names)
 {
@@ -129,7 +144,7 @@ mm_nearest_name(const char *name, const List *names)
 		int distance =
 			varstr_levenshtein(name, length, known, (int) strlen(known), 1, 1, 1, true);
 
-		if (length >= 6 && strncmp(name, known, length) == 0)
+		if (is_abbreviation(name, known))
 			distance = Min(distance, 2);
 		if (distance < best)
 		{

@@ -86,7 +86,7 @@ last_comment(const Token *token, bool trailing, const char *so_far)
 static bool
 starts_line(const Token *token)
 {
-	return memchr(token->start - token->gap, '\n', token->gap) != NULL;
+	return strpbrk(pnstrdup(token->start - token->gap, token->gap), "\r\n") != NULL;
 }
 
 /* The comma before or after a column may stand at either end of a line. */

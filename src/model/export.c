@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
+
 #include "common/lists.h"
 #include "model/definition.h"
 #include "model/fingerprint.h"
@@ -40,7 +42,8 @@ spell_label(const char *label, Syntax syntax)
 {
 	const Token *token = mm_tokenize(label, syntax);
 
-	if (token->kind == TOKEN_WORD && token->length == (int) strlen(label))
+	if (token->kind == TOKEN_WORD && token->length == (int) strlen(label) &&
+		pg_is_ascii(label))
 		return pstrdup(label);
 	return mm_spell_string(label, syntax);
 }
@@ -101,6 +104,17 @@ spell_value(const Definition *definition, FieldId id)
 	return spell_list(items, "(", ")");
 }
 
+/* The space and comments before a token, as they will be read back. */
+static void
+append_gap(StringInfo out, const Token *token, bool is_first)
+{
+	const char *p = token->start - token->gap;
+
+	for (p += is_first ? strspn(p, " \t\r\n") : 0; p < token->start; p++)
+		if (*p != '\r' || p[1] != '\n')
+			appendStringInfoChar(out, *p == '\r' ? '\n' : *p);
+}
+
 /* With its comments, and one semicolon at the end. */
 static void
 append_statements(StringInfo out, const char *sql, Syntax syntax)
@@ -111,18 +125,18 @@ append_statements(StringInfo out, const char *sql, Syntax syntax)
 		span.end--;
 
 	appendStringInfoChar(out, '\n');
-	for (const Token *token = span.first; token <= span.end; token++)
+	foreach_token(token, span)
 	{
-		const char *gap = token->start - token->gap;
-		int blank = token == span.first ? (int) strspn(gap, " \t\r\n") : 0;
-
-		if (token < span.end || mm_token_comments(token) != NIL)
-			appendBinaryStringInfo(out, gap + blank, token->gap - blank);
-		if (token < span.end)
-			appendStringInfoString(out, mm_span_sql((Span){token, token + 1}));
+		append_gap(out, token, token == span.first);
+		appendStringInfoString(out, mm_span_sql((Span){token, token + 1}));
 	}
-	if (mm_token_comments(span.end) != NIL && out->data[out->len - 1] != '\n')
+	if (mm_token_comments(span.end) != NIL)
+	{
+		append_gap(out, span.end, false);
+		while (strchr(" \t\n", out->data[out->len - 1]) != NULL)
+			out->len--;
 		appendStringInfoChar(out, '\n');
+	}
 	appendStringInfoString(out, ";\n");
 }
 

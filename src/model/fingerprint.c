@@ -25,7 +25,7 @@ add_fact(List **facts, const char *key, const char *value)
 	initStringInfo(&fact);
 	appendStringInfo(&fact, "%s ", key);
 	escape_json(&fact, value);
-	*facts = lappend(*facts, fact.data);
+	*facts = lappend(*facts, mm_finish_string(&fact));
 }
 
 static void

@@ -163,9 +163,19 @@ mm_check_select(const char *sql, Syntax syntax)
 void
 mm_blank_trailing_commas(char *sql, Syntax syntax)
 {
-	for (const Token *token = mm_tokenize(sql, syntax); token->kind != TOKEN_END; token++)
-		if (mm_token_is(token, ",") && mm_token_is(token + 1, "from"))
+	/* The words are reserved, so none of these could follow a comma otherwise. */
+	static const char *const enders[] = {"from",  "where", "group",		"having",
+										 "order", "union", "intersect", "except",
+										 ")",	  "]",	   ";",			NULL};
+	const Token *token = mm_tokenize(sql, syntax);
+
+	for (bool after_comma = true; token->kind != TOKEN_END; token++)
+	{
+		if (mm_token_is(token, ",") && !after_comma &&
+			(token[1].kind == TOKEN_END || mm_token_is_any(token + 1, enders)))
 			sql[token->start - sql] = ' ';
+		after_comma = mm_token_is(token, ",");
+	}
 }
 
 Syntax

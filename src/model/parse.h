@@ -19,7 +19,7 @@ extern SelectStmt *mm_parse_select(const char *sql, Syntax syntax);
 /* The same, as far as can be told without a grammar if the syntax is Snowflake's. */
 extern void mm_check_select(const char *sql, Syntax syntax);
 
-/* Turns each comma just before FROM, which SQLMesh allows, into a space. */
+/* Turns a comma at the end of a list, which SQLMesh allows, into a space. */
 extern void mm_blank_trailing_commas(char *sql, Syntax syntax);
 
 /* The tokens of a query, without semicolons. */

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/timestamp.h"
@@ -15,6 +14,7 @@
 #include "model/properties.h"
 
 #define MIN_LAG (USECS_PER_SEC / 10)
+#define MAX_PROPERTIES 1000
 #define MAX_DAYS 36500
 #define DEFAULT_EXTENSION_DAYS 14
 
@@ -340,7 +340,10 @@ spell_property(const WrittenProperty *written, Syntax syntax)
 static int
 find_property(const List *properties, const char *key)
 {
-	CHECK_FOR_INTERRUPTS();
+	if (list_length(properties) > MAX_PROPERTIES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("a model cannot have more than %d properties", MAX_PROPERTIES)));
 	foreach_item(WrittenProperty, written, properties)
 		if (strcmp(written->property.key, key) == 0)
 			return item_index(written);

@@ -8,10 +8,10 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/scansup.h"
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "common/names.h"
 #include "model/name.h"
 #include "model/references.h"
 #include "model/settings.h"
@@ -134,12 +134,7 @@ implicit_alias(const Reference *reference, const List *references, const char *s
 	foreach_item(Reference, other, references)
 		if (other != reference && other->select == reference->select &&
 			other->name->alias == NULL && strcmp(other->name->relname, table) == 0)
-		{
-			char *alias = psprintf("%s_%s", schema, table);
-
-			truncate_identifier(alias, (int) strlen(alias), false);
-			return alias;
-		}
+			return mm_clipped_identifier(psprintf("%s_%s", schema, table), "");
 	return pstrdup(table);
 }
 

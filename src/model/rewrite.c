@@ -251,7 +251,7 @@ follow_clause(Scope *scope, const Token *token)
 	if (mm_token_is(token, "select") || mm_token_is(token, "values") ||
 		mm_token_is_any(token, clause_words))
 	{
-		scope->in_select = mm_token_is(token, "select");
+		scope->in_select |= mm_token_is(token, "select");
 		scope->in_from = scope->wants_relation = false;
 	}
 	else if (mm_token_is(token, "from") && scope->in_select &&
@@ -264,50 +264,62 @@ follow_clause(Scope *scope, const Token *token)
 	return true;
 }
 
+/* Rewrites the brackets, name or single token that starts here; returns what follows. */
+static const Token *
+rewrite_part(Rewriter *rewriter, const Token *token, Scope *scope)
+{
+	Span part = {token, token + 1};
+	bool wants_relation = scope->wants_relation;
+
+	scope->wants_relation = false;
+	if (mm_token_is(token, "with"))
+	{
+		copy_tokens(rewriter, part);
+		return rewrite_ctes(rewriter, token + 1, scope);
+	}
+	if (token->closer > 0)
+	{
+		copy_tokens(rewriter, part);
+		part.end = mm_token_skip(token);
+		rewrite_span(rewriter, mm_span_unwrap(part),
+					 (Scope){scope->ctes, false, wants_relation, wants_relation});
+		copy_tokens(rewriter, (Span){part.end - 1, part.end});
+	}
+	else if (!mm_token_is_identifier(token))
+		copy_tokens(rewriter, part);
+	else if (wants_relation)
+		rewrite_relation(rewriter, part = dotted_name(token), scope);
+	else
+		rewrite_column(rewriter, part = dotted_name(token));
+	return part.end;
+}
+
 static void
 rewrite_span(Rewriter *rewriter, Span span, Scope scope)
 {
+	static const char *const before_labels[] = {":", ".", "as", NULL};
 	const Token *token = span.first;
 
 	check_stack_depth();
 	while (token < span.end)
 	{
-		bool is_field = token > span.first &&
-						(mm_token_is(token - 1, ":") || mm_token_is(token - 1, "."));
-		Span part = {token, token + 1};
+		bool is_label = token > span.first && mm_token_is_any(token - 1, before_labels) &&
+						mm_token_is_identifier(token);
 
-		if (is_field || follow_clause(&scope, token))
+		if (is_label || follow_clause(&scope, token))
 		{
-			copy_tokens(rewriter, part);
+			copy_tokens(rewriter, (Span){token, token + 1});
 			token++;
-			continue;
 		}
-		if (mm_token_is(token, "with"))
+		else if (mm_token_is(token, "table") && mm_token_is_identifier(token + 1))
 		{
-			copy_tokens(rewriter, part);
-			part.end = rewrite_ctes(rewriter, token + 1, &scope);
-		}
-		else if (token->closer > 0)
-		{
-			copy_tokens(rewriter, part);
-			part.end = mm_token_skip(token);
-			rewrite_span(
-				rewriter, mm_span_unwrap(part),
-				(Scope){scope.ctes, false, scope.wants_relation, scope.wants_relation});
-			copy_tokens(rewriter, (Span){part.end - 1, part.end});
-		}
-		else if (mm_token_is_identifier(token))
-		{
-			part = dotted_name(token);
-			if (scope.wants_relation)
-				rewrite_relation(rewriter, part, &scope);
-			else
-				rewrite_column(rewriter, part);
+			/* "TABLE name" has no room for an alias. */
+			copy_gap(rewriter, token++);
+			appendStringInfoString(&rewriter->out, "SELECT * FROM");
+			scope = (Scope){scope.ctes, true, true, true};
 		}
 		else
-			copy_tokens(rewriter, part);
-		scope.wants_relation = false;
-		token = part.end;
+			token = rewrite_part(rewriter, token, &scope);
 	}
 }
 
@@ -319,14 +331,7 @@ mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
 	Span query = mm_query_span(sql, syntax);
 
 	initStringInfo(&rewriter.out);
-	if (mm_token_is(query.first, "table"))
-	{
-		appendStringInfoString(&rewriter.out, "SELECT * FROM");
-		query.first++;
-		rewrite_span(&rewriter, query, (Scope){NIL, true, true, true});
-	}
-	else
-		rewrite_span(&rewriter, query, (Scope){NIL});
+	rewrite_span(&rewriter, query, (Scope){NIL});
 	return rewriter.out.data;
 }
 

@@ -12,6 +12,29 @@
 
 #define SHOWN_BYTES 40
 
+/* What a web page or a word processor leaves in pasted text, in UTF-8. */
+static const char *const lookalikes[][2] = {
+	{"\xC2\xA0", "non-breaking space"},	  {"\xE2\x80\xAF", "non-breaking space"},
+	{"\xE2\x80\x8B", "zero-width space"}, {"\xEF\xBB\xBF", "byte order mark"},
+	{"\xE2\x80\x98", "curly quote"},	  {"\xE2\x80\x9C", "curly quote"},
+};
+
+/* The server would take these for letters of a name. */
+static void
+refuse_lookalikes(const Token *word)
+{
+	for (const char *p = word->start; p < word->start + word->length; p++)
+		for (int i = 0; IS_HIGHBIT_SET(*p) && i < lengthof(lookalikes); i++)
+			if (strncmp(p, lookalikes[i][0], strlen(lookalikes[i][0])) == 0)
+				ereport(
+					ERROR,
+					(errcode(ERRCODE_SYNTAX_ERROR),
+					 errmsg("unexpected %s", lookalikes[i][1]),
+					 errhint("Type plain spaces and quotes, or put the name in "
+							 "double quotes."),
+					 mm_token_errposition(&(Token){.source = word->source, .start = p})));
+}
+
 Span
 mm_span(const char *text, Syntax syntax)
 {
@@ -22,6 +45,8 @@ mm_span(const char *text, Syntax syntax)
 	{
 		char opener = *span.end->start;
 
+		if (span.end->kind == TOKEN_WORD && GetDatabaseEncoding() == PG_UTF8)
+			refuse_lookalikes(span.end);
 		if (span.end->kind == TOKEN_UNTERMINATED)
 			ereport(ERROR,
 					(errcode(ERRCODE_SYNTAX_ERROR),
@@ -125,13 +150,18 @@ mm_span_source(Span span)
 					span.end->start - span.end->gap - span.first->start);
 }
 
-/* As written, unless reading it from a file would lose a carriage return. */
+/* Reading a file would lose a carriage return, so such a string is spelled anew. */
+static bool
+is_respelled(const Token *token)
+{
+	return token->kind == TOKEN_STRING && memchr(token->start, '\r', token->length);
+}
+
 static char *
 spelling(const Token *token)
 {
-	if (token->kind == TOKEN_STRING && memchr(token->start, '\r', token->length))
-		return mm_spell_string(mm_token_value(token), token->syntax);
-	return mm_token_text(token);
+	return is_respelled(token) ? mm_spell_string(mm_token_value(token), token->syntax)
+							   : mm_token_text(token);
 }
 
 char *
@@ -142,12 +172,16 @@ mm_span_sql(Span span)
 	initStringInfo(&out);
 	foreach_token(token, span)
 	{
-		if (token > span.first && token->gap > 0 && !mm_token_opens(token - 1) &&
-			!mm_token_closes(token))
+		bool apart = token > span.first && token->gap > 0 && !mm_token_opens(token - 1) &&
+					 !mm_token_closes(token);
+		bool would_join = token->gap == 0 && token->start > token->source &&
+						  token[-1].kind != TOKEN_SYMBOL && is_respelled(token);
+
+		if (apart || would_join)
 			appendStringInfoChar(&out, ' ');
 		appendStringInfoString(&out, spelling(token));
 	}
-	return out.data;
+	return mm_finish_string(&out);
 }
 
 char *
@@ -175,7 +209,7 @@ mm_span_normal(Span span)
 			appendStringInfoString(&out,
 								   mm_token_is(token, "!=") ? "<>" : spelling(token));
 	}
-	return out.data;
+	return mm_finish_string(&out);
 }
 
 char *

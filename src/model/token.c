@@ -106,9 +106,9 @@ continuation(const char *after, Syntax syntax)
 	return memchr(after, '\n', p - after) || memchr(after, '\r', p - after) ? p : NULL;
 }
 
-/* Appends what stands between the quotes to "body", if that is given. */
+/* Copies what stands between the quotes to "body", if that is given. */
 static const char *
-skip_quoted(const char *p, bool escapes, Syntax syntax, StringInfo body)
+skip_quoted(const char *p, bool escapes, Syntax syntax, char *body)
 {
 	char quote = *p;
 
@@ -128,7 +128,7 @@ skip_quoted(const char *p, bool escapes, Syntax syntax, StringInfo body)
 			continue;
 		}
 		if (body != NULL)
-			appendStringInfoChar(body, *p);
+			*body++ = *p;
 	}
 	return NULL;
 }
@@ -358,7 +358,7 @@ mm_token_value(const Token *token)
 	const char *p = token->start;
 	int tag = dollar_tag_length(p);
 	bool prefixed = is_letter(*p);
-	StringInfoData body;
+	char *body;
 
 	if (token->kind != TOKEN_STRING && token->kind != TOKEN_QUOTED)
 		return mm_token_text(token);
@@ -367,9 +367,9 @@ mm_token_value(const Token *token)
 	if (token->kind == TOKEN_STRING && (prefixed || token->syntax != SYNTAX_POSTGRES))
 		return unescape(mm_token_text(token) + prefixed);
 
-	initStringInfo(&body);
-	skip_quoted(p, false, token->syntax, &body);
-	return body.data;
+	body = palloc0(token->length);
+	skip_quoted(p, false, token->syntax, body);
+	return body;
 }
 
 char *
@@ -380,14 +380,20 @@ mm_token_name(const Token *token)
 	return mm_token_value(token);
 }
 
+/* Without outer spaces, and the same whatever the line endings. */
 static char *
-trimmed(const char *start, const char *end)
+comment_text(const char *start, const char *end)
 {
+	char *text = palloc0(end - start + 1);
+
 	while (start < end && is_one_of(*start, SPACES))
 		start++;
 	while (start < end && is_one_of(end[-1], SPACES))
 		end--;
-	return pnstrdup(start, end - start);
+	for (char *out = text; start < end; start++)
+		if (*start != '\r' || start[1] != '\n')
+			*out++ = *start == '\r' ? '\n' : *start;
+	return text;
 }
 
 List *
@@ -404,13 +410,13 @@ mm_token_comments(const Token *token)
 			const char *end = skip_comment(p, token->syntax);
 			Comment *comment = palloc(sizeof(Comment));
 
-			comment->text = trimmed(p + 2, p[1] == '*' ? end - 2 : end);
+			comment->text = comment_text(p + 2, p[1] == '*' ? end - 2 : end);
 			comment->trailing = same_line;
 			comments = lappend(comments, comment);
 			p = end;
 		}
 		else
-			same_line &= *p++ != '\n';
+			same_line &= !is_one_of(*p++, "\r\n");
 	}
 	return comments;
 }
@@ -444,5 +450,14 @@ mm_spell_string(const char *value, Syntax syntax)
 			appendStringInfoChar(&out, *p);
 	}
 	appendStringInfoChar(&out, '\'');
-	return out.data;
+	return mm_finish_string(&out);
+}
+
+char *
+mm_finish_string(StringInfo buffer)
+{
+	char *text = pstrdup(buffer->data);
+
+	pfree(buffer->data);
+	return text;
 }

@@ -8,6 +8,7 @@
 #ifndef MM_TOKEN_H
 #define MM_TOKEN_H
 
+#include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
 typedef enum Syntax
@@ -70,5 +71,8 @@ extern int mm_token_errposition(const Token *token);
 
 /* A string constant that is read back as "value", even from a file. */
 extern char *mm_spell_string(const char *value, Syntax syntax);
+
+/* Frees the buffer, which is far larger than most tokens, and returns its text. */
+extern char *mm_finish_string(StringInfo buffer);
 
 #endif
