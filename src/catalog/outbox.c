@@ -14,9 +14,10 @@
 #define KEPT_ENTRIES 10000
 
 static const char *const effect_names[] = {
-	[EFFECT_NONE] = "none",		  [EFFECT_CREATE] = "create", [EFFECT_ALTER] = "alter",
-	[EFFECT_SUSPEND] = "suspend", [EFFECT_RESUME] = "resume", [EFFECT_LOAD] = "load",
-	[EFFECT_DROP] = "drop",
+	[EFFECT_NONE] = "none",		[EFFECT_CREATE] = "create",
+	[EFFECT_ALTER] = "alter",	[EFFECT_SUSPEND] = "suspend",
+	[EFFECT_RESUME] = "resume", [EFFECT_LOAD] = "load",
+	[EFFECT_DROP] = "drop",		[EFFECT_ALTER_PARTLY] = "alter partly",
 };
 
 static Effect

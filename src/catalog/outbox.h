@@ -14,6 +14,7 @@ typedef enum Effect
 {
 	EFFECT_NONE,
 	EFFECT_CREATE,
+	EFFECT_ALTER_PARTLY, /* all but the last statement of a change of properties */
 	EFFECT_ALTER,
 	EFFECT_SUSPEND,
 	EFFECT_RESUME,

@@ -29,28 +29,33 @@ queue_schema(Ledger *ledger, const Model *model, const RemoteName *name)
 {
 	char *schema = mm_snowflake_quote_schema(name);
 
-	if (list_member(ledger->schemas, makeString(schema)))
+	if (mm_names_contain(ledger->schemas, schema))
 		return;
-	ledger->schemas = lappend(ledger->schemas, makeString(schema));
+	ledger->schemas = lappend(ledger->schemas, schema);
 	mm_ledger_queue(ledger, (OutboxEntry){.model = model->name,
 										  .statement = mm_snowflake_create_schema(name),
 										  .object = schema});
 }
 
-/* The properties count as set once the last of the statements has succeeded. */
+/* After a change that failed halfway, each property may be the old or the new. */
 static void
 alter(Ledger *ledger, const RemoteObject *object, const RemoteTable *table,
 	  int snapshot_id)
 {
 	List *statements = mm_snowflake_alter(table, object->model);
 
+	foreach_item(char, statement,
+				 object->half_set ? mm_snowflake_alter(table, object->half_set) : NIL)
+	{
+		if (!mm_names_contain(statements, statement))
+			statements = lappend(statements, statement);
+	}
 	foreach_item(char, statement, statements)
 	{
 		bool is_last = statement == llast(statements);
 		OutboxEntry entry =
-			mm_entry_for(object, is_last ? EFFECT_ALTER : EFFECT_NONE, statement);
+			mm_entry_for(object, is_last ? EFFECT_ALTER : EFFECT_ALTER_PARTLY, statement);
 
-		entry.needs = object->altered_by ? list_make1_int(object->altered_by) : NIL;
 		entry.snapshot_id = snapshot_id;
 		entry.definition = table->model->row;
 		entry.target_lag = table->model->target_lag;
@@ -62,7 +67,7 @@ alter(Ledger *ledger, const RemoteObject *object, const RemoteTable *table,
 static void
 make_room_for_lag(Ledger *ledger, const RemoteObject *parent, int64 lag)
 {
-	List *readers = mm_ledger_readers(ledger, parent);
+	List *readers = mm_ledger_readers(parent);
 
 	for (int i = list_length(readers) - 1; i >= 0; i--)
 	{
@@ -189,7 +194,7 @@ provide_tables(Ledger *ledger, const Lineup *lineup, const List *wishes)
 		if (table == NULL)
 			build(ledger, lineup, member, wish);
 		else if (mm_member_has_rows(member) && !member->table.preview &&
-				 mm_ledger_viewer(ledger, table) == NULL)
+				 mm_ledger_viewer(table) == NULL)
 			mm_remote_load(ledger, lineup, member);
 	}
 }
@@ -257,7 +262,7 @@ suspend_superseded(Ledger *ledger, const List *wishes)
 		const RemoteObject *table = list_nth(ledger->objects, i);
 
 		if (!table->exists || !mm_object_is_dynamic(table) || table->suspended ||
-			mm_wish_find(wishes, table->name) || mm_ledger_viewer(ledger, table))
+			mm_wish_find(wishes, table->name) || mm_ledger_viewer(table))
 			continue;
 		mm_ledger_start_sequence(ledger, ledger->role);
 		queue_command(ledger, table, EFFECT_SUSPEND, "SUSPEND", ledger->moves);
@@ -271,11 +276,8 @@ wishes_named(const List *wishes, const List *names)
 
 	foreach_item(Wish, wish, wishes)
 	{
-		foreach_item(char, name, names)
-		{
-			if (strcmp(name, wish->name) == 0)
-				chosen = list_append_unique_ptr(chosen, wish);
-		}
+		if (mm_names_contain(names, wish->name))
+			chosen = lappend(chosen, wish);
 	}
 	return chosen;
 }
@@ -309,6 +311,7 @@ mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed)
 	{
 		RemoteObject *table = mm_ledger_find(ledger, wish->name);
 
+		/* Snowflake may have suspended it, unknown to the ledger. */
 		if (table != NULL && !wish->suspended)
 			table->suspended = true;
 	}
@@ -319,7 +322,7 @@ mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed)
 void
 mm_remote_drop(Ledger *ledger, const RemoteObject *object)
 {
-	List *readers = mm_ledger_readers(ledger, object);
+	List *readers = mm_ledger_readers(object);
 	List *needs = list_copy(ledger->moves);
 
 	for (int i = list_length(readers) - 1; i >= 0; i--)

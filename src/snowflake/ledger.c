@@ -17,21 +17,10 @@
 #include "snowflake/ddl.h"
 #include "snowflake/ledger.h"
 
-static RemoteObject *
-lookup(const List *objects, const char *name)
-{
-	foreach_item(RemoteObject, object, objects)
-	{
-		if (strcmp(object->name, name) == 0)
-			return object;
-	}
-	return NULL;
-}
-
 RemoteObject *
 mm_ledger_find(const Ledger *ledger, const char *name)
 {
-	RemoteObject *object = lookup(ledger->objects, name);
+	RemoteObject *object = mm_name_map_get(ledger->by_name, name);
 
 	return object != NULL && object->exists ? object : NULL;
 }
@@ -57,31 +46,46 @@ mm_object_type(const RemoteObject *object)
 									object->creation->preview);
 }
 
-static void
-set_properties(RemoteObject *object, const OutboxEntry *entry)
+static Model *
+properties_of(const OutboxEntry *entry)
 {
-	object->model = mm_model_from_jsonb(entry->definition);
-	object->model->target_lag = entry->target_lag;
-	object->snapshot_id = entry->snapshot_id;
+	Model *model = mm_model_from_jsonb(entry->definition);
+
+	model->target_lag = entry->target_lag;
+	return model;
 }
 
 static RemoteObject *
 replay_creation(Ledger *ledger, RemoteObject *object, const OutboxEntry *entry)
 {
 	if (object == NULL)
-		object = palloc(sizeof(RemoteObject));
+		object = palloc0(sizeof(RemoteObject));
 	else
 		ledger->objects = list_delete_ptr(ledger->objects, object);
 	ledger->objects = lappend(ledger->objects, object);
-	*object = (RemoteObject){entry->object, true, entry, .loaded_at = entry->queued_at};
-	set_properties(object, entry);
+	mm_name_map_put(ledger->by_name, entry->object, object);
+	*object = (RemoteObject){
+		.name = entry->object,
+		.creation = entry,
+		.model = properties_of(entry),
+		.snapshot_id = entry->snapshot_id,
+		.readers = object->readers,
+		.loaded_at = entry->queued_at,
+	};
+	foreach_item(char, name, entry->reads)
+	{
+		RemoteObject *parent = mm_name_map_get(ledger->by_name, name);
+
+		if (parent != NULL)
+			parent->readers = list_append_unique_ptr(parent->readers, object);
+	}
 	return object;
 }
 
 static void
 replay(Ledger *ledger, const OutboxEntry *entry)
 {
-	RemoteObject *object = lookup(ledger->objects, entry->object);
+	RemoteObject *object = mm_name_map_get(ledger->by_name, entry->object);
 	int pending = entry->pending ? entry->id : 0;
 
 	CHECK_FOR_INTERRUPTS();
@@ -101,8 +105,14 @@ replay(Ledger *ledger, const OutboxEntry *entry)
 				ledger->moves = lappend_int(
 					list_difference_int(ledger->moves, entry->needs), pending);
 			break;
+		case EFFECT_ALTER_PARTLY:
+			object->half_set = properties_of(entry);
+			object->altered_by = pending;
+			break;
 		case EFFECT_ALTER:
-			set_properties(object, entry);
+			object->model = properties_of(entry);
+			object->snapshot_id = entry->snapshot_id;
+			object->half_set = NULL;
 			object->altered_by = pending;
 			break;
 		case EFFECT_SUSPEND:
@@ -123,6 +133,7 @@ load(const Account *account, bool with_pending)
 		mm_outbox_effects(account->target, account->destination, with_pending);
 
 	ledger->account = account;
+	ledger->by_name = mm_name_map();
 	ledger->role = GetUserNameFromId(GetUserId(), false);
 	foreach_item(OutboxEntry, entry, entries)
 		replay(ledger, entry);
@@ -155,35 +166,39 @@ mm_ledger_views(const Ledger *ledger, const char *environment)
 	return views;
 }
 
-static bool
-reads_any(const RemoteObject *reader, const List *objects)
+static int
+by_creation(const ListCell *a, const ListCell *b)
 {
-	foreach_item(char, name, reader->creation->reads)
-	{
-		if (lookup(objects, name) != NULL)
-			return true;
-	}
-	return false;
+	return ((RemoteObject *) lfirst(a))->creation->id -
+		   ((RemoteObject *) lfirst(b))->creation->id;
 }
 
+/* A view that has moved on is still among the readers that its old table knows of. */
 List *
-mm_ledger_readers(const Ledger *ledger, const RemoteObject *object)
+mm_ledger_readers(const RemoteObject *object)
 {
 	List *found = list_make1(unconstify(RemoteObject *, object));
 
-	CHECK_FOR_INTERRUPTS();
-	foreach_item(RemoteObject, candidate, ledger->objects)
+	for (int i = 0; i < list_length(found); i++)
 	{
-		if (candidate != object && reads_any(candidate, found))
-			found = lappend(found, candidate);
+		const RemoteObject *parent = list_nth(found, i);
+
+		CHECK_FOR_INTERRUPTS();
+		foreach_item(RemoteObject, reader, parent->readers)
+		{
+			if (mm_names_contain(reader->creation->reads, parent->name))
+				found = list_append_unique_ptr(found, reader);
+		}
 	}
-	return list_delete_first(found);
+	found = list_delete_first(found);
+	list_sort(found, by_creation);
+	return found;
 }
 
 RemoteObject *
-mm_ledger_viewer(const Ledger *ledger, const RemoteObject *object)
+mm_ledger_viewer(const RemoteObject *object)
 {
-	foreach_item(RemoteObject, reader, mm_ledger_readers(ledger, object))
+	foreach_item(RemoteObject, reader, mm_ledger_readers(object))
 	{
 		if (reader->exists && mm_object_is_view(reader))
 			return reader;
@@ -209,7 +224,7 @@ need(OutboxEntry *entry, int id)
 static void
 add_needs(const Ledger *ledger, OutboxEntry *entry)
 {
-	const RemoteObject *object = lookup(ledger->objects, entry->object);
+	const RemoteObject *object = mm_name_map_get(ledger->by_name, entry->object);
 
 	entry->needs = list_copy(entry->needs);
 	need(entry, ledger->previous);
@@ -217,11 +232,12 @@ add_needs(const Ledger *ledger, OutboxEntry *entry)
 	/* CREATE OR REPLACE does not care what was there. */
 	if (object != NULL && entry->effect != EFFECT_CREATE)
 		need(entry, object->created_or_dropped_by);
-	if (object != NULL && entry->effect == EFFECT_ALTER)
+	if (object != NULL &&
+		(entry->effect == EFFECT_ALTER || entry->effect == EFFECT_ALTER_PARTLY))
 		need(entry, object->altered_by);
 	foreach_item(char, name, entry->reads)
 	{
-		const RemoteObject *parent = lookup(ledger->objects, name);
+		const RemoteObject *parent = mm_name_map_get(ledger->by_name, name);
 
 		need(entry, parent ? parent->created_or_dropped_by : 0);
 	}

@@ -6,6 +6,7 @@
 #define MM_LEDGER_H
 
 #include "catalog/outbox.h"
+#include "common/names.h"
 #include "model/model.h"
 #include "snowflake/client/account.h"
 
@@ -17,6 +18,8 @@ typedef struct RemoteObject
 	const OutboxEntry *creation;
 	Model *model;	 /* with the properties that were last set */
 	int snapshot_id; /* whence they came */
+	Model *half_set; /* those of a later change, if only part of it succeeded */
+	List *readers;	 /* see mm_ledger_readers() */
 	bool suspended;
 	TimestampTz loaded_at;
 
@@ -29,7 +32,8 @@ typedef struct Ledger
 {
 	const Account *account;
 	List *objects; /* upstream first */
-	List *moves;   /* pending entries, after which every view has moved */
+	NameMap *by_name;
+	List *moves; /* pending entries, after which every view has moved */
 
 	/* The sequence being queued */
 	const char *role;
@@ -49,10 +53,10 @@ extern List *mm_ledger_views(const Ledger *ledger, const char *environment);
 
 /* The objects that read this one, however indirectly, upstream first; dropped ones too.
  */
-extern List *mm_ledger_readers(const Ledger *ledger, const RemoteObject *object);
+extern List *mm_ledger_readers(const RemoteObject *object);
 
 /* An environment's view that shows rows which come from the object, or NULL. */
-extern RemoteObject *mm_ledger_viewer(const Ledger *ledger, const RemoteObject *object);
+extern RemoteObject *mm_ledger_viewer(const RemoteObject *object);
 
 extern bool mm_object_is_view(const RemoteObject *object); /* an environment's */
 extern bool mm_object_is_dynamic(const RemoteObject *object);

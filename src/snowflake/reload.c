@@ -22,7 +22,8 @@ pointed_lineup(const Account *account, const char *environment)
 }
 
 static Member *
-deployed_member(const Ledger *ledger, const Lineup *lineup, const char *name, const char *environment)
+deployed_member(const Ledger *ledger, const Lineup *lineup, const char *name,
+				const char *environment)
 {
 	Member *member = mm_lineup_member(lineup, name);
 
@@ -86,15 +87,18 @@ queue_reload(void *arg)
 {
 	const FullTable *table = arg;
 	const OutboxEntry *last = table->last_load;
-	const Account *account = mm_account(table->target, get_role_oid(last->queued_by, false));
+	const Account *account =
+		mm_account(table->target, get_role_oid(last->queued_by, false));
 	Ledger *ledger = mm_ledger_expected(account);
 	const Lineup *lineup = pointed_lineup(account, table->environment);
 
 	mm_ledger_start_sequence(ledger, last->queued_by);
-	mm_remote_load(ledger, lineup, deployed_member(ledger, lineup, last->model, table->environment));
+	mm_remote_load(ledger, lineup,
+				   deployed_member(ledger, lineup, last->model, table->environment));
 }
 
-/* Each goes as the last did.  One that cannot be written fails, and waits for its next turn. */
+/* Each goes as the last did.  One that cannot be written fails, and waits for its next
+ * turn. */
 void
 mm_reloads_queue(void)
 {

@@ -138,11 +138,11 @@ static Answer
 unprepared(const Delivery *delivery, const ErrorData *error)
 {
 	bool hopeless = delivery->account == NULL || error->sqlerrcode == ERRCODE_FDW_ERROR;
+	const char *more = error->hint ? error->hint : error->detail;
 
 	return (Answer){
 		.outcome = hopeless ? OUTCOME_FAILED : OUTCOME_UNKNOWN,
-		.error = error->hint ? psprintf("%s. %s", error->message, error->hint)
-							 : error->message,
+		.error = more ? psprintf("%s. %s", error->message, more) : error->message,
 		.sqlerrcode = error->sqlerrcode,
 	};
 }

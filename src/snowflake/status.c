@@ -136,11 +136,9 @@ add_errors(const Account *account, char *database, List *sightings)
 static bool
 is_first(List **seen, const char *name)
 {
-	String *item = makeString(pstrdup(name ? name : ""));
-
-	if (list_member(*seen, item))
+	if (mm_names_contain(*seen, name))
 		return false;
-	*seen = lappend(*seen, item);
+	*seen = lappend(*seen, pstrdup(name));
 	return true;
 }
 
@@ -163,10 +161,10 @@ look(const Ledger *ledger)
 										  account->database);
 		if (is_first(&schemas, mm_snowflake_quote_schema(name)))
 			sightings = list_concat(sightings, show_tables(account, name));
-		(void) is_first(&databases, name->database);
+		(void) is_first(&databases, name->database ? name->database : "");
 	}
-	foreach_item(String, database, sightings ? databases : NIL)
-		add_errors(account, database->sval[0] ? database->sval : NULL, sightings);
+	foreach_item(char, database, sightings ? databases : NIL)
+		add_errors(account, database[0] ? database : NULL, sightings);
 	return sightings;
 }
 
@@ -204,8 +202,7 @@ is_meant_to_be_suspended(const Ledger *ledger, const RemoteObject *object)
 	foreach_item(RemoteObject, other, ledger->objects)
 	{
 		if (other->exists && other->suspended &&
-			(other == object ||
-			 list_member_ptr(mm_ledger_readers(ledger, other), object)))
+			(other == object || list_member_ptr(mm_ledger_readers(other), object)))
 			return true;
 	}
 	return false;
@@ -333,11 +330,10 @@ mm_sql_remote_status(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	mm_account_log_in(account, GetUserId());
 	sightings = look(ledger);
-	foreach_item(String, name, table_names(wishes, ledger, sightings))
+	foreach_item(char, name, table_names(wishes, ledger, sightings))
 	{
-		Comparison row = {name->sval, mm_wish_find(wishes, name->sval),
-						  mm_ledger_find(ledger, name->sval),
-						  find_sighting(sightings, name->sval)};
+		Comparison row = {name, mm_wish_find(wishes, name), mm_ledger_find(ledger, name),
+						  find_sighting(sightings, name)};
 
 		put_row((ReturnSetInfo *) fcinfo->resultinfo, ledger, &row);
 	}

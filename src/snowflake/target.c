@@ -8,10 +8,12 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "common/lists.h"
-#include "plan/plan.h"
+#include "model/audits.h"
+#include "plan/planner.h"
 #include "refresh/refresh.h"
 #include "snowflake/deploy.h"
 #include "snowflake/reload.h"
@@ -30,12 +32,6 @@ static void
 open_target(const char *target)
 {
 	(void) mm_target_server(target, GetUserId());
-}
-
-static bool
-has_table(const ModelSnapshot *snapshot)
-{
-	return snapshot != NULL && snapshot->model->kind != KIND_EXTERNAL;
 }
 
 static ModelSnapshot *
@@ -68,13 +64,6 @@ actual_snapshot(const DeploymentPlan *plan, const Ledger *ledger, const List *wi
 	return recorded;
 }
 
-static bool
-is_same_snapshot(const ModelSnapshot *a, const ModelSnapshot *b)
-{
-	return a != NULL && a->preview == b->preview &&
-		   strcmp(a->fingerprint, b->fingerprint) == 0;
-}
-
 /* Views whose removal was cancelled are in the catalog no longer. */
 static void
 add_leftovers(DeploymentPlan *plan, const Ledger *ledger)
@@ -103,19 +92,12 @@ survey(DeploymentPlan *plan)
 
 	foreach_item(Step, step, plan->steps)
 	{
-		ModelSnapshot *actual;
-
-		if (!has_table(step->new))
+		if (!mm_has_relation(step->new))
 			continue;
 		if (!mm_ledger_find(ledger, mm_remote_table_name(ledger->account, step->new)))
 			step->built = false;
-		if (!has_table(step->old))
-			continue;
-
-		/* Taking back a change that failed is still a change to the catalog. */
-		actual = actual_snapshot(plan, ledger, wishes, step->old);
-		if (!is_same_snapshot(actual, step->new))
-			step->old = actual;
+		if (mm_has_relation(step->old))
+			step->old = actual_snapshot(plan, ledger, wishes, step->old);
 	}
 	if (!plan->is_new)
 		add_leftovers(plan, ledger);
@@ -166,6 +148,8 @@ check_step(Step *step, const Ledger *ledger, const Lineup *lineup, Member *membe
 	else
 		(void) mm_snowflake_create(&member->table, mm_lineup_query(lineup, member));
 
+	if (mm_model_audits(member->table.model) != NIL)
+		step->remarks = lappend(step->remarks, "its audits are not run on Snowflake");
 	if (member->table.model->manages_grants)
 		step->remarks = lappend(step->remarks, "its grants are not sent to Snowflake");
 }
@@ -217,7 +201,7 @@ shifted_tables(const Account *account, const List *shifts)
 
 	foreach_item(Shift, shift, shifts)
 	{
-		if (has_table(shift->new))
+		if (mm_has_relation(shift->new))
 			names = lappend(names, mm_remote_table_name(account, shift->new));
 	}
 	return names;
@@ -228,12 +212,10 @@ deploy(DeploymentPlan *plan)
 {
 	Ledger *ledger = ledger_of(plan->target.name);
 	const List *views = mm_ledger_views(ledger, plan->environment);
-	const Lineup *lineup =
-		plan->target_state ? plan->target_state : lineup_of(plan, ledger->account);
 
 	if (plan->operation == OPERATION_EXPIRE && views != NIL)
 		send_as_creator_if_needed(ledger, llast(views));
-	mm_remote_deploy(ledger, plan->environment, lineup,
+	mm_remote_deploy(ledger, plan->environment, plan->target_state,
 					 shifted_tables(ledger->account, plan->shifts));
 	announce(ledger);
 }
@@ -254,7 +236,7 @@ adjust(const char *target, List *shifts, List *resumed)
 static void
 refuse_if_shown(const Ledger *ledger, const RemoteObject *table)
 {
-	foreach_item(RemoteObject, view, mm_ledger_readers(ledger, table))
+	foreach_item(RemoteObject, view, mm_ledger_readers(table))
 	{
 		const char *environment = view->creation->environment;
 
@@ -273,19 +255,26 @@ refuse_if_shown(const Ledger *ledger, const RemoteObject *table)
 	}
 }
 
+/* The janitor may call this many times, and a ledger is large. */
 static void
 drop_version(const char *target, const ModelSnapshot *snapshot)
 {
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "Snowflake ledger",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Ledger *ledger = ledger_of(target);
 	const RemoteObject *table =
 		mm_ledger_find(ledger, mm_remote_table_name(ledger->account, snapshot));
 
-	if (table == NULL)
-		return;
-	refuse_if_shown(ledger, table);
-	send_as_creator_if_needed(ledger, table);
-	mm_remote_drop(ledger, table);
-	announce(ledger);
+	if (table != NULL)
+	{
+		refuse_if_shown(ledger, table);
+		send_as_creator_if_needed(ledger, table);
+		mm_remote_drop(ledger, table);
+		announce(ledger);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
 }
 
 static void

@@ -15,7 +15,7 @@ CREATE TABLE managed_internal.outbox (
 
     object      text NOT NULL,          -- quoted, as Snowflake spells it
     effect      text NOT NULL
-                CHECK (effect IN ('none', 'create', 'alter', 'suspend', 'resume', 'load', 'drop')),
+                CHECK (effect IN ('none', 'create', 'alter partly', 'alter', 'suspend', 'resume', 'load', 'drop')),
     environment text,                   -- only for an environment's view
     version     text,
     preview     boolean NOT NULL,

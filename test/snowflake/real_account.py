@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from rehearsal import QUERIES, Login, Rehearsal, run_lifecycle
+from dialect import TRANSLATED, ZONES
+from rehearsal import Login, Rehearsal, run_lifecycle
 
 REQUIRED = ["ACCOUNT", "DATABASE", "WAREHOUSE", "USER", "PRIVATE_KEY_FILE"]
 
@@ -22,8 +23,9 @@ def test_lifecycle(sf):
     run_lifecycle(sf, sf.assert_same_rows)
 
 
-@pytest.mark.parametrize("query", QUERIES)
-def test_translation_gives_the_same_rows(sf, query):
-    query = query.format(sf.orders)
-    sf.deploy(f"{sf.schema}.result", query, kind="FULL")
+@pytest.mark.parametrize("zone", ZONES)
+@pytest.mark.parametrize("query", TRANSLATED, ids=lambda query: query[7:60])
+def test_translation_gives_the_same_rows(sf, query, zone):
+    sf.db.execute(f"SET TimeZone = '{zone}'")
+    sf.deploy("result", query, kind="FULL")
     sf.assert_same_rows(f"{sf.schema}.result", query)

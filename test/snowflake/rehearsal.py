@@ -1,12 +1,12 @@
 """A lifecycle that needs only an account's public API, so that it runs on the stand-in and on a real one alike."""
 import datetime
 import json
+import re
 import ssl
 import time
 import urllib.error
 import urllib.request
 import uuid
-from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -14,30 +14,44 @@ import jwt
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from psycopg import sql
 
+from dialect import SOURCES, comparable
 from standin.keys import fingerprint
 from standin.target import Deployer, options
 
 EPOCH = datetime.datetime(1970, 1, 1)
-COLUMNS = {"id": "int", "customer": "int", "amount": "numeric(10,2)", "note": "varchar(40)", "placed": "timestamp"}
-ROWS = """(1, 1, 10.50, 'a_b', '2024-02-29 23:59:59.5'), (2, 1, -7.25, 'Ab%', '2023-01-01 00:00:00'),
-          (3, 2, 9999999, '', '2024-12-30 12:00:00'), (4, NULL, NULL, NULL, NULL)"""
-CELLS = {"fixed": Decimal, "real": float, "boolean": lambda text: text == "true",
-         "date": lambda text: (EPOCH + datetime.timedelta(days=int(text))).date(),
-         "timestamp_ntz": lambda text: EPOCH + datetime.timedelta(microseconds=int(Decimal(text) * 10 ** 6))}
+NUMBER = re.compile(r"numeric(\(.*\))")
+TYPES = {"integer": "NUMBER(38,0)", "numeric": "NUMBER(38,12)", "double precision": "FLOAT", "price": "NUMBER(10,2)",
+         "boolean": "BOOLEAN", "date": "DATE", "timestamp without time zone": "TIMESTAMP_NTZ(6)",
+         "timestamp with time zone": "TIMESTAMP_LTZ(6)", "jsonb": "VARIANT", "integer[]": "ARRAY"}
 
-# Where the same text would give other rows on Snowflake, or none
-EXPRESSIONS = [
-    ["id / 2", "-id / 2", "-id % 3", "round(amount)", "trunc(amount, 1)", "amount * 3"],
-    ["greatest(customer, 1)", "least(amount, 0)", "concat(note, customer)", "concat_ws('-', note, id)", "note || '!'"],
-    [r"note LIKE 'a\_b'", "note ILIKE 'ab%'", "note ~ 'b'", "regexp_replace(note, '[ab]', '#')", "substr(note, 2)"],
-    ["date_trunc('week', placed)", "placed + interval '1 month 2 days'", "placed::date",
-     "to_char(placed, 'YYYY-MM-DD HH24:MI')"],
-    ["extract(dow FROM placed)", "extract(week FROM placed)", "extract(second FROM placed)"],
-    ["last_value(id) OVER (ORDER BY id)", "rank() OVER (ORDER BY customer DESC)"],
-    ["count(*) FILTER (WHERE id > 9)", "bool_and(id > 0)", "string_agg(note, ',' ORDER BY id) FILTER (WHERE id > 9)"]]
-QUERIES = ["SELECT DISTINCT ON (customer) customer, id FROM {} ORDER BY customer, id DESC"] + [
-    f"SELECT {', '.join(f'{each} AS c{number}' for number, each in enumerate(group))} FROM {{}}"
-    for group in EXPRESSIONS]
+
+def read_timestamp(text):
+    return EPOCH + datetime.timedelta(microseconds=int(Decimal(text.split()[0]) * 10 ** 6))
+
+
+# How the API writes a value of each type
+CELLS = {"fixed": Decimal, "real": float, "boolean": lambda text: text == "true", "binary": bytes.fromhex,
+         "date": lambda text: (EPOCH + datetime.timedelta(days=int(text))).date(),
+         "time": lambda text: read_timestamp(text).time(), "timestamp_ntz": read_timestamp,
+         **dict.fromkeys(["timestamp_ltz", "timestamp_tz"],
+                         lambda text: read_timestamp(text).replace(tzinfo=datetime.timezone.utc)),
+         **dict.fromkeys(["variant", "object", "array"], lambda text: json.loads(text.replace("undefined", "null")))}
+
+
+def remote_column(name, kind):
+    """Takes a column out of a row that is given as JSON."""
+    value = f"STRIP_NULL_VALUE(GET(PARSE_JSON(column1), '{name}'))"
+    value = f"RTRIM({value}::VARCHAR)" if kind.startswith("character(") else value
+    kind = NUMBER.sub(r"NUMBER\1", kind) if NUMBER.match(kind) else TYPES.get(kind, "VARCHAR")
+    return f'{value}::{kind} AS "{name.upper() if name.islower() else name}"'
+
+
+class Rows(list):
+    """Snowflake's rows, described by the cursor of the same query in PostgreSQL."""
+
+    def __init__(self, rows, cursor):
+        super().__init__(rows)
+        self.description, self.adapters = cursor.description, cursor.adapters
 
 
 @dataclass
@@ -84,13 +98,12 @@ class Login:
 
 
 class Rehearsal(Deployer):
-    """A target "sf", and a table "orders" with the same rows here and there, in a schema with a new name."""
+    """A target "sf", and the tables of the dialect's cases both here and there, in a schema with a new name."""
 
     def __init__(self, db, login):
         self.db = db
         self.login = login
         self.schema = f"rehearsal_{uuid.uuid4().hex[:8]}"
-        self.orders = f"{self.schema}.orders"
         server = {name: getattr(login, name) for name in ("account", "database", "warehouse", "role", "url", "ca_file")}
         mapping = {name: getattr(login, name) for name in ("user", "private_key", "passphrase")}
         db.execute(sql.SQL("CREATE SERVER sf FOREIGN DATA WRAPPER managed_snowflake OPTIONS ({});"
@@ -98,10 +111,15 @@ class Rehearsal(Deployer):
                    .format(options(server), options(mapping)))
 
     def __enter__(self):
-        casts = ", ".join(f"column{number}::{kind} AS {name}" for number, (name, kind) in enumerate(COLUMNS.items(), 1))
-        for run in (self.db.execute, self.login.rows):
-            run(f"CREATE SCHEMA IF NOT EXISTS {self.schema}")
-            run(f"CREATE TABLE {self.orders} AS SELECT {casts} FROM (VALUES {ROWS}) AS given")
+        self.db.execute(f"CREATE SCHEMA {self.schema}; SET search_path = {self.schema}; {SOURCES}")
+        self.login.rows(f"CREATE SCHEMA IF NOT EXISTS {self.schema}")
+        for table in self.db.column("SELECT tablename FROM pg_tables WHERE schemaname = %s", self.schema):
+            columns = self.db.rows("SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+                                   " WHERE attrelid = %s::regclass AND attnum > 0 ORDER BY attnum", table)
+            rows = self.db.column(f"SELECT to_jsonb(source)::text FROM {table} source")
+            self.login.rows(f"CREATE TABLE {self.schema}.{table}"
+                            f" AS SELECT {', '.join(remote_column(*column) for column in columns)}"
+                            f" FROM (VALUES {', '.join(f'($${row}$$)' for row in rows)})")
         return self
 
     def __exit__(self, *_):
@@ -112,7 +130,8 @@ class Rehearsal(Deployer):
         self.db.execute("CALL managed.push('sf')")
 
     def assert_same_rows(self, model, query):
-        assert Counter(self.login.rows(f"SELECT * FROM {model}")) == Counter(self.db.rows(query)), query
+        here = self.db.execute(query)
+        assert comparable(Rows(self.login.rows(f"SELECT * FROM {model}"), here)) == comparable(here)
 
     def assert_tables(self, *states):
         self.assert_settled()
@@ -122,14 +141,14 @@ class Rehearsal(Deployer):
 def run_lifecycle(sf, check_rows):
     """check_rows is given a view, and the query that it should now equal."""
     model = f"{sf.schema}.totals"
-    first = f"SELECT customer, sum(amount) AS total FROM {sf.orders} GROUP BY customer"
+    first = "SELECT g, sum(n) AS total FROM t GROUP BY g"
     second = first.replace("sum", "max")
 
     sf.deploy(model, first, header=", description 'It''s a \\ test'")
     sf.assert_tables("active")
     check_rows(model, first)
 
-    sf.deploy(model, first, lag="90 minutes", header=", clustered_by (customer)",
+    sf.deploy(model, first, lag="90 minutes", header=", clustered_by (g)",
               properties=", data_retention_time_in_days = 1")
     sf.assert_tables("active")
 

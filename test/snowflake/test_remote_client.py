@@ -192,6 +192,13 @@ def test_refusal_is_final(queued, on, status, code):
     assert len(queued.account.requests_of("submit", BUILD)) == 1
 
 
+def test_being_shut_out_leaves_a_lost_answer_in_doubt(queued):
+    queued.account.faults += [Fault(matching=BUILD, after_effect=True), Fault(403, matching=BUILD)]
+    assert "403" in str(queued.push_error())
+    queued.push()
+    assert_applied_once(queued)
+
+
 def test_redirect_is_not_followed(queued):
     queued.account.faults.append(Fault(307, headers={"Location": f"{queued.account.url}/elsewhere"}, matching=BUILD))
     assert "307" in str(queued.push_error())

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from rehearsal import QUERIES, Login, Rehearsal, run_lifecycle
+from dialect import TRANSLATED
+from rehearsal import Login, Rehearsal, run_lifecycle
 from standin import ORDERS, Fault, private_pem
 
 LARGE = "SELECT customer, total FROM sales.totals WHERE total > 100"
@@ -286,6 +287,42 @@ def test_failed_change_can_be_taken_back(sf):
     sf.assert_settled()
 
 
+def test_half_made_change_is_undone(sf):
+    sf.deploy()
+    before = sf.table().properties
+    sf.define(lag="1 hour", properties=", data_retention_time_in_days = 3")
+    sf.call("apply")
+    sf.account.faults.append(Fault(422, matching="ALTER", skip=1))
+    sf.push_error()
+    assert sf.table().properties != before
+    sf.deploy()
+    assert sf.table().properties == before
+
+
+def test_plan_says_what_is_not_sent(sf):
+    sf.define(header=", audits (not_null(columns := (total)))")
+    assert "audits are not run" in sf.call("plan")[0]["reason"]
+
+
+def test_models_may_read_sources_that_are_only_there(sf):
+    for name in ("DECLARED", "UNKNOWN"):
+        sf.catalog.add_table(f"ANALYTICS.RAW.{name}")
+    sf.define("raw.declared", "", kind="EXTERNAL", header=", columns (a int, b int)")
+    sf.define("sales.halves", "SELECT a / b AS half FROM raw.declared")
+    sf.deploy("sales.native", "SELECT half FROM sales.halves JOIN raw.unknown QUALIFY rank() OVER (ORDER BY x:y) = 1",
+              header=", dialect snowflake")
+    assert sf.table("SALES.HALVES").reads == [("ANALYTICS", "RAW", "DECLARED")]
+    assert sf.table("SALES.NATIVE").reads == [sf.table_name("SALES.HALVES"), ("ANALYTICS", "RAW", "UNKNOWN")]
+    sf.assert_settled()
+
+
+def test_names_and_text_cannot_break_out(sf):
+    description = "it's \\'; DROP TABLE raw.orders; -- é"
+    sf.deploy('"My ""odd""; schema"."a.b"', header=", description '{}'".format(description.replace("'", "''")))
+    assert sf.catalog.relations["ANALYTICS", 'My "odd"; schema', "a.b"].properties["COMMENT"] == description
+    sf.assert_settled()
+
+
 def test_later_statements_go_only_if_their_premise_holds(sf):
     sf.deploy()
     first = sf.table_name()
@@ -335,11 +372,10 @@ def test_statements_parse_with_sqlglot(sf):
     statements = [statement for statement in sf.changes() if "SCHEMA" not in statement]
     assert len(statements) == 6
     for statement in statements:
-        tree = sqlglot.parse_one(statement, read="snowflake")
-        # Old versions do not know dynamic tables, and keep what they do not know as text.
-        if isinstance(tree, sqlglot.exp.Command):
-            tree = sqlglot.parse_one(statement.split("\nAS ", 1)[1], read="snowflake")
-        assert tree.find(sqlglot.exp.Select), statement
+        # Debian 12's knows neither dynamic tables nor COPY GRANTS.
+        if hasattr(sqlglot.exp, "DynamicProperty"):
+            assert isinstance(sqlglot.parse_one(statement, read="snowflake"), sqlglot.exp.Create), statement
+        assert isinstance(sqlglot.parse_one(statement.split("\nAS ", 1)[1], read="snowflake"), sqlglot.exp.Select)
 
 
 def test_rehearsal_for_a_real_account(db, account, keys):
@@ -351,7 +387,7 @@ def test_rehearsal_for_a_real_account(db, account, keys):
                   ca_file=str(keys.certificate_file))
     with Rehearsal(db, login) as sf:
         run_lifecycle(sf, check_view)
-        for number, query in enumerate(QUERIES):
-            sf.define(f"{sf.schema}.result{number}", query.format(sf.orders), kind="FULL")
+        for number, query in enumerate(TRANSLATED[::10]):
+            sf.define(f"result{number}", query, kind="FULL")
         sf.run("apply")
     assert (account.rejected, account.catalog.relations) == ([], {})

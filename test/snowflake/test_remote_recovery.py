@@ -10,19 +10,6 @@ from standin import ORDERS, Fault, Target
 BUILD = "DYNAMIC TABLE"
 
 
-def strike_every_request(sf, interrupt, recover):
-    """Pushes until all is sent, interrupting the sender before and after each request for a change takes effect."""
-    statements = sf.db.column("SELECT statement FROM managed.push_log WHERE state = 'pending'")
-    for statement, on, after_effect in itertools.product(statements, ["submit", "poll"], [False, True]):
-        fault = Fault(on=on, matching=statement[:statement.find("\n") % 1000], after_effect=after_effect,
-                      action=interrupt)
-        sf.account.faults[:] = [fault]
-        sf.push_error()
-        assert fault.times == 0
-        recover()
-    sf.push()
-
-
 def assert_converged(sf):
     assert sf.changes() == sf.db.column("SELECT statement FROM managed.push_log")
     assert set(sf.states()) == {"succeeded"}
@@ -35,15 +22,16 @@ def test_sender_may_die_at_any_step(sf):
     sf.call("apply")
     sf.call("janitor", False, True)
     control = sf.db
-
-    def reconnect():
+    statements = sf.db.column("SELECT statement FROM managed.push_log WHERE state = 'pending'")
+    assert len(statements) == 5
+    for statement, on, after_effect in itertools.product(statements, ["submit", "poll"], [False, True]):
         sf.db = control.connect()
-
-    reconnect()
-    pids = []
-    sf.push_error = lambda: (pids.append(sf.db.connection.info.backend_pid), Target.push_error(sf))
-    strike_every_request(sf, lambda: control.execute("SELECT pg_terminate_backend(%s)", pids[-1]), reconnect)
-    assert len(pids) == 20
+        pid = sf.db.connection.info.backend_pid
+        sf.account.faults[:] = [Fault(on=on, matching=statement.splitlines()[0], after_effect=after_effect,
+                                      action=lambda: control.execute("SELECT pg_terminate_backend(%s)", pid))]
+        assert sf.push_error().sqlstate == "57P01"
+    sf.db = control
+    sf.push()
     assert_converged(sf)
     assert set(sf.catalog.of_kind(BUILD)) == {sf.table_name()}
 
@@ -133,7 +121,7 @@ def test_slow_account_delays_no_local_refresh(live):
     live.account.slow = BUILD
     live.call("apply")
     wait_until(lambda: live.account.requests_of("poll", BUILD))
-    live.db.deploy("local", "SELECT count(*) AS n FROM raw.orders", target_lag="100 ms")
+    live.db.deploy("local", "SELECT count(*) AS n FROM raw.orders", target_lag="100 ms", refresh_mode="AUTO")
     live.db.execute("INSERT INTO raw.orders VALUES (1, 1, 1)")
     live.db.wait_until("SELECT n = 1 FROM local")
 

@@ -169,7 +169,8 @@ class Catalog:
         new = Relation(**{**vars(old), "properties": dict(old.properties)})
         dynamic = kind == "DYNAMIC TABLE"
         known = grammar.ALTERABLE_PROPERTIES if dynamic else CREATE_PROPERTIES[kind]
-        action = reader.choose("SET", "UNSET", "ALTER COLUMN", *["CLUSTER BY", "DROP CLUSTERING KEY"] * (kind != "VIEW"),
+        action = reader.choose("SET", "UNSET", "ALTER COLUMN",
+                               *["CLUSTER BY", "DROP CLUSTERING KEY"] * (kind != "VIEW"),
                                *["SUSPEND", "RESUME", "REFRESH"] * dynamic)
         self._change(new, action, reader, known)
         reader.end()

@@ -65,6 +65,7 @@ typedef struct Conversation
 	Submission *submission;
 	int partition; /* being fetched, once the statement is done */
 	int setbacks;  /* since it last made progress */
+	bool repeated; /* the latest submission may not have been the first to arrive */
 	int refusals;  /* of the token, in a row */
 
 	/* The latest exchange, which lives in its own memory. */
@@ -146,6 +147,7 @@ exchange(Conversation *talk)
 		path = psprintf("?requestId=%s%s&async=true", submission->request_id,
 						submission->in_doubt ? "&retry=true" : "");
 		body = request_body(talk->account, submission->statement);
+		talk->repeated = submission->in_doubt;
 		submission->in_doubt = true;
 	}
 	else if (talk->partition == 0)
@@ -205,6 +207,12 @@ judge(Conversation *talk)
 			return VERDICT_RUNNING;
 		case 401:
 			return talk->refusals > 1 ? VERDICT_GIVE_UP : VERDICT_TRY_AGAIN;
+		case 403:
+		case 404:
+			/* Being shut out now says nothing of an earlier submission. */
+			if (!polled && talk->repeated)
+				return VERDICT_GIVE_UP;
+			break;
 		case 408:
 			return VERDICT_FAILED;
 		case 422:
