@@ -25,26 +25,26 @@ typedef enum Effect
 /* A row of managed_internal.outbox, whose definition explains the fields. */
 typedef struct OutboxEntry
 {
-	int id;
 	const char *model;
 	const char *statement;
 	List *needs; /* ids */
 	const char *queued_by;
 	TimestampTz queued_at;
+	int id;
 
-	const char *object;
 	Effect effect;
+	const char *object;
 	const char *environment;
 	const char *version;
-	bool preview;
 	List *reads;
-	int snapshot_id;
 	Jsonb *definition;
 	int64 target_lag;
+	int snapshot_id;
+	bool preview;
 
 	bool pending;
-	const char *request_id;
 	bool submitted;
+	const char *request_id;
 	char *handle;
 	const char *error;
 } OutboxEntry;

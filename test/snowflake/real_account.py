@@ -8,12 +8,14 @@ from dialect import TRANSLATED, ZONES
 from rehearsal import Login, Rehearsal, run_lifecycle
 
 REQUIRED = ["ACCOUNT", "DATABASE", "WAREHOUSE", "USER", "PRIVATE_KEY_FILE"]
+MISSING = [f"SNOWFLAKE_{name}" for name in REQUIRED if not os.environ.get(f"SNOWFLAKE_{name}")]
+
+if MISSING:
+    pytestmark = pytest.mark.skip(f"no account: set {', '.join(MISSING)}")
 
 
 @pytest.fixture
 def sf(db):
-    if missing := [f"SNOWFLAKE_{name}" for name in REQUIRED if not os.environ.get(f"SNOWFLAKE_{name}")]:
-        pytest.skip(f"no account: set {', '.join(missing)}")
     given = {name.lower(): os.environ.get(f"SNOWFLAKE_{name}") for name in [*REQUIRED, "PASSPHRASE", "ROLE", "URL"]}
     with Rehearsal(db, Login(private_key=Path(given.pop("private_key_file")).read_text(), **given)) as rehearsal:
         yield rehearsal

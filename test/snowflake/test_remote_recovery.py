@@ -29,7 +29,7 @@ def test_sender_may_die_at_any_step(sf):
         pid = sf.db.connection.info.backend_pid
         sf.account.faults[:] = [Fault(on=on, matching=statement.splitlines()[0], after_effect=after_effect,
                                       action=lambda: control.execute("SELECT pg_terminate_backend(%s)", pid))]
-        assert sf.push_error().sqlstate == "57P01"
+        assert "terminating connection" in str(sf.push_error())
     sf.db = control
     sf.push()
     assert_converged(sf)

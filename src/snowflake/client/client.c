@@ -443,7 +443,10 @@ run(Conversation *talk)
 
 	if (outcome != OUTCOME_SUCCEEDED)
 		return failure(talk, outcome);
-	return talk->submission->wants_rows ? collect_rows(talk) : (Answer){outcome};
+	if (!talk->submission->wants_rows)
+		return (Answer){outcome};
+	Assert(talk->reply != NULL);
+	return collect_rows(talk);
 }
 
 /* One brief try, since the user is waiting; the statement's fate is found out later. */

@@ -24,6 +24,6 @@ typedef struct Reply
 } Reply;
 
 /* NULL unless the bytes are a JSON object in UTF-8.  Needs a transaction. */
-extern Reply *mm_reply_parse(const char *body, size_t length);
+extern Reply *mm_reply_parse(const char *bytes, size_t length);
 
 #endif
