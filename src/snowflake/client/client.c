@@ -445,7 +445,8 @@ run(Conversation *talk)
 		return failure(talk, outcome);
 	if (!talk->submission->wants_rows)
 		return (Answer){outcome};
-	Assert(talk->reply != NULL);
+	if (talk->reply == NULL)
+		elog(ERROR, "statement succeeded without a reply");
 	return collect_rows(talk);
 }
 
