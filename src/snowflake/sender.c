@@ -23,6 +23,7 @@
 #include "capture/capture.h"
 #include "catalog/outbox.h"
 #include "common/attempt.h"
+#include "common/call.h"
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
@@ -329,9 +330,6 @@ mm_sql_push(PG_FUNCTION_ARGS)
 {
 	Courier courier = {0};
 
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-						errmsg("target must not be null")));
 	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
 		((CallContext *) fcinfo->context)->atomic)
 		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
@@ -342,7 +340,7 @@ mm_sql_push(PG_FUNCTION_ARGS)
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	courier.memory = CurrentMemoryContext;
-	courier.target = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	courier.target = mm_required_text(fcinfo, 0, "target");
 	courier.server = mm_target_server(courier.target, GetUserId())->serverid;
 	push(&courier);
 	SPI_finish();

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "common/attempt.h"
+#include "common/call.h"
 #include "common/lists.h"
 #include "snowflake/client/client.h"
 #include "snowflake/wishes.h"
@@ -265,35 +266,20 @@ state_of(const Sighting *sighting)
 }
 
 static void
-put_row(ReturnSetInfo *result, const Ledger *ledger, const Comparison *row)
+put_row(FunctionCallInfo fcinfo, const Ledger *ledger, const Comparison *row)
 {
 	const Sighting *seen = row->sighting ? row->sighting : &(Sighting){0};
 	const OutboxEntry *creation = row->object ? row->object->creation : &(OutboxEntry){0};
-	const char *texts[] = {
-		row->wish ? row->wish->table.model->name : creation->model,
-		row->wish ? row->wish->version : creation->version,
-		state_of(row->sighting),
-		seen->target_lag,
-		NULL, /* lag */
-		NULL, /* data_timestamp */
-		seen->refresh_mode,
-		seen->last_error,
-		describe_drift(ledger, row),
-		row->name,
-	};
-	Datum values[lengthof(texts)];
-	bool nulls[lengthof(texts)];
+	Argument lag = mm_arg_interval(GetCurrentTimestamp() - seen->data_timestamp);
 
-	for (int i = 0; i < lengthof(texts); i++)
-	{
-		nulls[i] = texts[i] == NULL;
-		values[i] = nulls[i] ? 0 : CStringGetTextDatum(texts[i]);
-	}
-	nulls[4] = nulls[5] = seen->data_timestamp == 0;
-	values[5] = TimestampTzGetDatum(seen->data_timestamp);
-	values[4] = DirectFunctionCall2(
-		timestamp_mi, TimestampTzGetDatum(GetCurrentTimestamp()), values[5]);
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	lag.isnull = seen->data_timestamp == 0;
+	mm_return_row(fcinfo,
+				  mm_arg_text(row->wish ? row->wish->table.model->name : creation->model),
+				  mm_arg_text(row->wish ? row->wish->version : creation->version),
+				  mm_arg_text(state_of(row->sighting)), mm_arg_text(seen->target_lag),
+				  lag, mm_arg_timestamp(seen->data_timestamp),
+				  mm_arg_text(seen->refresh_mode), mm_arg_text(seen->last_error),
+				  mm_arg_text(describe_drift(ledger, row)), mm_arg_text(row->name));
 }
 
 /* Wanted tables come first, then superseded ones, then those of nobody we know. */
@@ -335,7 +321,7 @@ mm_sql_remote_status(PG_FUNCTION_ARGS)
 		Comparison row = {name, mm_wish_find(wishes, name), mm_ledger_find(ledger, name),
 						  find_sighting(sightings, name)};
 
-		put_row((ReturnSetInfo *) fcinfo->resultinfo, ledger, &row);
+		put_row(fcinfo, ledger, &row);
 	}
 	return (Datum) 0;
 }
