@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
-#include "miscadmin.h"
 
 #include "common/lists.h"
 #include "model/audits.h"
@@ -51,7 +50,7 @@ static char *expand(Call *call, Span text);
 static AuditArgument *
 find_argument(const List *arguments, const char *name)
 {
-	CHECK_FOR_INTERRUPTS();
+	mm_definition_limit_items(arguments, "arguments to an audit");
 	foreach_item(AuditArgument, argument, arguments)
 		if (strcmp(argument->name, name) == 0)
 			return argument;
@@ -139,7 +138,6 @@ read_template(const char *text, Syntax syntax)
 static Template *
 find_template(const List *templates, const char *name)
 {
-	CHECK_FOR_INTERRUPTS();
 	foreach_item(Template, template, templates)
 		if (pg_strcasecmp(template->name, name) == 0)
 			return template;
@@ -151,6 +149,7 @@ read_templates(const List *texts, Syntax syntax)
 {
 	List *templates = NIL;
 
+	mm_definition_limit_items(texts, "audits");
 	foreach_item(char, text, texts)
 	{
 		Template *template = read_template(text, syntax);
@@ -354,8 +353,9 @@ make_audit(Call *call, char *arguments)
 	return audit;
 }
 
-static List *
-add_call(List *audits, const List *templates, Span text)
+/* NULL if it is skipped. */
+static Audit *
+called_audit(const List *templates, Span text)
 {
 	Span arguments = {text.first + 1, text.end};
 	Template *template;
@@ -371,21 +371,30 @@ add_call(List *audits, const List *templates, Span text)
 	call.template = template = require_template(templates, text.first);
 	call.arguments = read_arguments(arguments);
 	template->called = true;
-	return template->skip
-			   ? audits
-			   : lappend(audits,
-						 make_audit(&call, mm_span_sql(mm_span_unwrap(arguments))));
+	return template->skip ? NULL
+						  : make_audit(&call, mm_span_sql(mm_span_unwrap(arguments)));
 }
 
 static List *
 definition_audits(const Definition *definition)
 {
 	List *templates = own_templates(definition);
+	const List *calls = definition->fields[FIELD_AUDITS].items;
 	List *audits = NIL;
+	size_t size = 0;
 
-	foreach_item(char, text, definition->fields[FIELD_AUDITS].items)
-		audits = add_call(audits, templates,
-						  mm_span(text, mm_definition_header_syntax(definition)));
+	mm_definition_limit_items(calls, "audits");
+	foreach_item(char, text, calls)
+	{
+		Audit *audit = called_audit(
+			templates, mm_span(text, mm_definition_header_syntax(definition)));
+
+		if (audit == NULL)
+			continue;
+		audits = lappend(audits, audit);
+		size += strlen(audit->query);
+		mm_definition_limit_size(size);
+	}
 	foreach_item(Template, template, templates)
 		if (!template->called && !template->skip)
 			audits = lappend(audits, make_audit(&(Call){NULL, template}, ""));

@@ -218,6 +218,7 @@ check_columns(Definition *definition, Field *field)
 	List *seen = NIL;
 
 	check_items(definition, field, check_column);
+	mm_definition_limit_items(field->items, "columns");
 	foreach_item(char, text, field->items)
 	{
 		char *name = mm_token_name(mm_tokenize(text, SYNTAX_POSTGRES));

@@ -349,3 +349,12 @@ mm_definition_limit_depth(Span span, int outer_levels)
 							mm_token_errposition(token)));
 	}
 }
+
+void
+mm_definition_limit_items(const List *items, const char *what)
+{
+	if (list_length(items) > MAX_LIST_ITEMS)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("a model cannot have more than %d %s", MAX_LIST_ITEMS, what)));
+}

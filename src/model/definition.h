@@ -16,6 +16,8 @@
 
 #define MAX_DEFINITION_BYTES (1024 * 1024)
 #define MAX_HEADER_DEPTH 100
+#define MAX_LIST_ITEMS 1600 /* properties, audits or columns; a table can have no more   \
+							 */
 
 /* In the order in which a model file is written out. */
 typedef enum FieldId
@@ -127,6 +129,7 @@ extern Syntax mm_definition_header_syntax(const Definition *definition);
 extern Syntax mm_definition_query_syntax(const Definition *definition);
 
 extern void mm_definition_limit_size(size_t bytes);
+extern void mm_definition_limit_items(const List *items, const char *what);
 extern void mm_definition_limit_depth(Span span, int outer_levels);
 
 #endif

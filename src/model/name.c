@@ -13,6 +13,16 @@
 #include "model/name.h"
 #include "model/settings.h"
 
+static void
+refuse_name(const char *text, const Token *token)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_NAME), errmsg("invalid model name \"%s\"", text),
+			 errhint("Write identifiers, not a string: sales.orders or sales.\"Paid "
+					 "Orders\"."),
+			 mm_token_errposition(token)));
+}
+
 /* Cutting a long name short, as the server does, could make two models one. */
 static char *
 read_part(const Token *token, Span span)
@@ -20,12 +30,7 @@ read_part(const Token *token, Span span)
 	char *part;
 
 	if (token >= span.end || !mm_token_is_identifier(token))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_NAME),
-				 errmsg("invalid model name \"%s\"", mm_span_source(span)),
-				 errhint("Write identifiers, not a string: sales.orders or sales.\"Paid "
-						 "Orders\"."),
-				 mm_token_errposition(token)));
+		refuse_name(mm_span_source(span), token);
 	part = mm_token_name(token);
 	if (strlen(part) >= NAMEDATALEN)
 		ereport(ERROR,
@@ -52,7 +57,11 @@ mm_name_read(Span span)
 ModelName
 mm_name_parse(const char *text)
 {
-	return mm_name_read(mm_span(text, SYNTAX_POSTGRES));
+	Span span = mm_span(text, SYNTAX_POSTGRES);
+
+	if (mm_token_comments(span.end) != NIL)
+		refuse_name(text, span.first);
+	return mm_name_read(span);
 }
 
 /* A schema that is named need not exist yet: deploying creates it. */

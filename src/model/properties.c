@@ -14,7 +14,6 @@
 #include "model/properties.h"
 
 #define MIN_LAG (USECS_PER_SEC / 10)
-#define MAX_PROPERTIES 1000
 #define MAX_DAYS 36500
 #define DEFAULT_EXTENSION_DAYS 14
 
@@ -340,10 +339,7 @@ spell_property(const WrittenProperty *written, Syntax syntax)
 static int
 find_property(const List *properties, const char *key)
 {
-	if (list_length(properties) > MAX_PROPERTIES)
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("a model cannot have more than %d properties", MAX_PROPERTIES)));
+	mm_definition_limit_items(properties, "properties");
 	foreach_item(WrittenProperty, written, properties)
 		if (strcmp(written->property.key, key) == 0)
 			return item_index(written);

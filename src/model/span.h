@@ -5,6 +5,7 @@
 #ifndef MM_SPAN_H
 #define MM_SPAN_H
 
+#include "common/compat.h"
 #include "model/token.h"
 
 typedef struct Span
@@ -49,6 +50,6 @@ extern void mm_span_refuse_jinja(Span span);
 extern void mm_span_refuse_macros(Span span); /* and Jinja */
 
 /* Raises "expected ..., found ...". */
-extern void mm_expected(const char *what, const Token *found) __attribute__((noreturn));
+pg_noreturn extern void mm_expected(const char *what, const Token *found);
 
 #endif

@@ -114,9 +114,7 @@ skip_quoted(const char *p, bool escapes, Syntax syntax, char *body)
 
 	for (p++; *p != '\0'; p++)
 	{
-		if (escapes && p[0] == '\\' && p[1] != '\0')
-			p++;
-		else if (p[0] == quote && p[1] == quote)
+		if ((escapes && p[0] == '\\' && p[1] != '\0') || (p[0] == quote && p[1] == quote))
 			p++;
 		else if (p[0] == quote)
 		{

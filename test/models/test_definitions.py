@@ -32,6 +32,7 @@ def test_every_way_of_defining_has_the_same_checks(db):
         ({"name": "pg_catalog.m"}, "42939"), ({"name": "managed.status"}, "42939")]
     for mistake, sqlstate in mistakes:
         assert [db.error(*call).sqlstate for call in every_way(**mistake)] == [sqlstate] * 4, mistake
+    assert db.error(*every_way(name="s.a--b")[1]).sqlstate == "42602"
     for call in every_way(query="SELECT 1; DROP TABLE managed.models"):
         assert "read-only SELECT" in str(db.error(*call))
     assert db.rows("SELECT name, query FROM managed.models") == [("s.old", "SELECT 1")]

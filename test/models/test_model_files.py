@@ -164,6 +164,7 @@ def test_limits(db):
     assert define(db, small.ljust(2 ** 20, "x"))["name"] == "s.m"
     assert "1 MB" in str(db.error(CREATE, small.ljust(2 ** 20 + 1, "x")))
     assert "1 MB" in str(db.error("SELECT managed.create_model('m', %s, '1 h')", "SELECT 1" + " " * 2 ** 20))
+    assert db.error(CREATE, file(f"audits ({'not_null(columns := a),' * 1601})")).sqlstate == "54000"
 
     def nested(levels):
         return file(f"clustered_by {'(' * (levels - 1)}a{')' * (levels - 1)}")
