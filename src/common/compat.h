@@ -90,9 +90,13 @@
 #define mm_flatten_group_keys(query, node)                                               \
 	((query)->hasGroupRTE ? flatten_group_exprs(NULL, query, node) : (node))
 #define mm_executor_run(execution) ExecutorRun(execution, ForwardScanDirection, 0)
+#define mm_expand_entry(entry, index, vars)                                              \
+	expandRTE(entry, index, 0, VAR_RETURNING_DEFAULT, -1, true, NULL, vars)
 #else
 #define mm_flatten_group_keys(query, node) (node)
 #define mm_executor_run(execution) ExecutorRun(execution, ForwardScanDirection, 0, true)
+#define mm_expand_entry(entry, index, vars)                                              \
+	expandRTE(entry, index, 0, -1, true, NULL, vars)
 #endif
 
 /* The nodes of SQL/JSON that are functions of their arguments and nothing more */

@@ -1,16 +1,107 @@
 /*
  * program.c
- *		Compiling a query into stages.
+ *		Compiling a query: translating it, cutting it into stages, and laying
+ *		those out.
  */
 #include "postgres.h"
 
-#include "delta/program.h"
+#include "common/lists.h"
+#include "delta/cut.h"
+#include "delta/emit.h"
+#include "delta/lookups.h"
+#include "delta/translate.h"
+
+/* The terms in which a stage combines its inputs. */
+static List *
+combining_terms(const Stage *stage)
+{
+	const Atom *atom = mm_stage_operator(stage);
+
+	return atom != NULL ? atom->rows->arms : stage->arms;
+}
+
+static void
+find_crossings(Program *program)
+{
+	foreach_item(Stage, stage, program->stages)
+		foreach_item(Term, term, combining_terms(stage))
+			mm_find_crossings(program, term,
+							  stage->driver ? stage->driver->atoms : term->atoms);
+}
 
 Program *
 mm_program_compile(const Survey *survey, List *columns, const char *choices)
 {
 	Program *program = palloc0(sizeof(Program));
+	Scope outside = {program, survey};
+	Term *term;
 
-	program->refusal = survey->refusal ? survey->refusal : "no rule covers it";
+	program->refusal = survey->refusal;
+	program->choices = "";
+	program->earlier_choices = choices;
+	if (program->refusal != NULL)
+		return program;
+
+	term = mm_translate_visible(copyObject(survey->query), &outside);
+	mm_lay_out(program, mm_materialize(program, list_make1(term)), columns);
+	if (program->refusal != NULL)
+		return program;
+	find_crossings(program);
+	mm_prepare_deparsing(program);
+	mm_list_lookups(program);
 	return program;
+}
+
+List *
+mm_stage_inputs(const Stage *stage)
+{
+	List *arms = NIL;
+
+	foreach_item(Term, term, combining_terms(stage))
+	{
+		List *inputs = NIL;
+
+		foreach_item(Atom, atom, mm_all_atoms(term))
+			if (atom->kind == ATOM_INPUT)
+				inputs = lappend(inputs, atom->input);
+		arms = lappend(arms, inputs);
+	}
+	return arms;
+}
+
+char *
+mm_stage_query(Program *program, const Stage *stage)
+{
+	Emitter emitter = mm_emit_begin(program);
+
+	mm_emit_terms(&emitter, stage->arms, stage->stored);
+	return mm_emit_finish(&emitter);
+}
+
+static bool
+reads_any(const Stage *stage, const Bitmapset *changed)
+{
+	foreach_item(List, arm, mm_stage_inputs(stage))
+		foreach_item(Input, input, arm)
+			if (bms_is_member(input->id, changed))
+				return true;
+	return false;
+}
+
+char *
+mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed)
+{
+	Emitter emitter;
+
+	if (!reads_any(stage, changed))
+		return NULL;
+	emitter = mm_emit_begin(program);
+	if (stage->rule == RULE_LINEAR)
+		mm_emit_change(&emitter, stage->arms, stage->stored,
+					   bms_add_range(NULL, 1, list_length(stage->stored)), changed);
+	else if (stage->rule == RULE_KEYED)
+		mm_emit_affected_keys(&emitter, stage, changed);
+	else
+		mm_emit_merge(&emitter, stage, changed);
+	return mm_emit_finish(&emitter);
 }

@@ -59,13 +59,13 @@ struct Stage
 	List *keys; /* Keys among the stored columns */
 
 	/* The rest is private to this directory. */
-	List *arms;		  /* Terms whose rows together are the result */
-	List *key_values; /* the keys, as expressions in the only arm */
-	List *equalities; /* their operators */
-	List *probes;	  /* a keyed stage's Probes */
-	Atom *affected;	  /* stands for AFFECTED_KEYS */
-	List *totals;	  /* a Total for each column of the aggregate */
-	bool shared;	  /* it has several readers */
+	List *arms;			   /* Terms whose rows together are the result */
+	List *key_values;	   /* the keys, as expressions in the only arm */
+	Atom *affected;		   /* stands for AFFECTED_KEYS */
+	Term *driver;		   /* if atoms depend on it: linear, with the keys as outputs */
+	List *probes;		   /* Probes for those atoms */
+	struct Totals *totals; /* for that rule */
+	bool shared;		   /* it has several readers */
 	bool single_row;
 };
 
@@ -74,7 +74,7 @@ typedef struct Lookup
 {
 	const Input *input;
 	char *definition; /* what follows the table's name in CREATE INDEX */
-	List *leading;	  /* expressions; any index that starts with one will do */
+	List *leading;	  /* SQL expressions; any index that starts with one will do */
 } Lookup;
 
 typedef struct Program
@@ -90,6 +90,7 @@ typedef struct Program
 
 	List *atoms; /* private, as in Stage */
 	List *deparse_context;
+	const char *earlier_choices;
 } Program;
 
 /*

@@ -14,6 +14,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -338,6 +339,16 @@ check_node(Walk *walk, Node *node)
 		case T_SQLValueFunction:
 			check_value_function(walk, (SQLValueFunction *) node);
 			break;
+		case T_FieldSelect:
+			if (exprType((Node *) ((FieldSelect *) node)->arg) == RECORDOID &&
+				!IsA(((FieldSelect *) node)->arg, FuncExpr))
+				refuse(walk, "it selects a field of an anonymous record");
+			break;
+		case T_SubLink:
+			if (contain_windowfuncs(((SubLink *) node)->testexpr) ||
+				expression_returns_set(((SubLink *) node)->testexpr))
+				refuse(walk, "it compares a window function or a set with a subquery");
+			break;
 		case T_TableFunc:
 			refuse(walk, "it uses XMLTABLE or JSON_TABLE");
 			break;
@@ -355,7 +366,6 @@ check_node(Walk *walk, Node *node)
 		case T_CommonTableExpr:
 		case T_ConvertRowtypeExpr:
 		case T_DistinctExpr:
-		case T_FieldSelect:
 		case T_FromExpr:
 		case T_GroupingFunc:
 		case T_JoinExpr:
@@ -373,7 +383,6 @@ check_node(Walk *walk, Node *node)
 		case T_ScalarArrayOpExpr:
 		case T_SetOperationStmt:
 		case T_SortGroupClause:
-		case T_SubLink:
 		case T_SubscriptingRef:
 		case T_TargetEntry:
 		case T_WindowFunc:

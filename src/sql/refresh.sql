@@ -44,3 +44,55 @@ COMMENT ON FUNCTION managed_internal.key_hash IS 'The same for keys that are equ
 CREATE FUNCTION managed_internal.image_hash(VARIADIC "any") RETURNS bigint
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_image_hash';
 COMMENT ON FUNCTION managed_internal.image_hash IS 'The same for values that are identical.';
+
+CREATE FUNCTION managed_internal.tally_step(internal, numeric, bigint) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_step';
+CREATE FUNCTION managed_internal.tally_combine(internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_combine';
+CREATE FUNCTION managed_internal.tally_final(internal) RETURNS numeric[]
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_write';
+CREATE FUNCTION managed_internal.tally_serialize(internal) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_write';
+CREATE FUNCTION managed_internal.tally_deserialize(bytea, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_read';
+COMMENT ON FUNCTION managed_internal.tally_step IS 'Part of the aggregate tally.';
+COMMENT ON FUNCTION managed_internal.tally_combine IS 'Part of the aggregate tally.';
+COMMENT ON FUNCTION managed_internal.tally_final IS 'Part of the aggregate tally.';
+COMMENT ON FUNCTION managed_internal.tally_serialize IS 'Part of the aggregate tally.';
+COMMENT ON FUNCTION managed_internal.tally_deserialize IS 'Part of the aggregate tally.';
+
+CREATE AGGREGATE managed_internal.tally(value numeric, weight bigint) (
+    STYPE = internal, SSPACE = 96, PARALLEL = SAFE,
+    SFUNC = managed_internal.tally_step,
+    COMBINEFUNC = managed_internal.tally_combine,
+    FINALFUNC = managed_internal.tally_final,
+    SERIALFUNC = managed_internal.tally_serialize,
+    DESERIALFUNC = managed_internal.tally_deserialize
+);
+COMMENT ON AGGREGATE managed_internal.tally(numeric, bigint) IS 'A sum that values can be taken out of again.';
+
+-- In an aggregate of somebody else's, these would trust a state that is not ours.
+REVOKE ALL ON FUNCTION managed_internal.tally_step, managed_internal.tally_combine,
+    managed_internal.tally_final, managed_internal.tally_serialize,
+    managed_internal.tally_deserialize FROM PUBLIC;
+
+CREATE FUNCTION managed_internal.tally_merge(stored numeric[], change numeric[]) RETURNS numeric[]
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_merge';
+COMMENT ON FUNCTION managed_internal.tally_merge IS 'A tally after a change.';
+
+CREATE FUNCTION managed_internal.tally_sum(numeric[]) RETURNS numeric
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_sum';
+COMMENT ON FUNCTION managed_internal.tally_sum IS 'What sum gives for the tallied values.';
+
+CREATE FUNCTION managed_internal.tally_average(numeric[]) RETURNS numeric
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_average';
+COMMENT ON FUNCTION managed_internal.tally_average IS 'What avg gives for the tallied values.';
+
+CREATE FUNCTION managed_internal.keep_first(anyelement, anyelement) RETURNS anyelement
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_keep_first';
+COMMENT ON FUNCTION managed_internal.keep_first IS 'Part of the aggregate any_value.';
+
+CREATE AGGREGATE managed_internal.any_value(anyelement) (
+    STYPE = anyelement, PARALLEL = SAFE, SFUNC = managed_internal.keep_first
+);
+COMMENT ON AGGREGATE managed_internal.any_value(anyelement) IS 'The value of a column that the group determines.';

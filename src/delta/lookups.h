@@ -1,0 +1,40 @@
+/*
+ * lookups.h
+ *		How maintenance finds rows, and the indexes that it needs to.
+ */
+#ifndef MM_LOOKUPS_H
+#define MM_LOOKUPS_H
+
+#include "utils/relcache.h"
+
+#include "delta/term.h"
+
+/* A qual that compares an expression over one atom with one over others. */
+typedef struct Comparison
+{
+	Node *operand;
+	Bitmapset *others;
+	bool is_equality;
+} Comparison;
+
+/* A key such as date_trunc('day', ts), as bounds on the column under it. */
+typedef struct Range
+{
+	Var *column;
+	const char *before; /* an interval: the column is at least the key less this */
+	const char *after;	/* and at most the key plus this */
+} Range;
+
+extern List *mm_comparisons(List *quals, const Atom *atom);
+
+/* NULL if the key is no such thing.  In range.c. */
+extern Range *mm_key_range(Node *key);
+
+extern bool mm_index_finds_values(Relation index);
+
+/* Whether a column of an input has an index, or will be given one. */
+extern bool mm_is_indexed(Program *program, const Var *column);
+
+extern void mm_list_lookups(Program *program);
+
+#endif

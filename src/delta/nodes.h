@@ -1,0 +1,40 @@
+/*
+ * nodes.h
+ *		Making and recognising the few expressions that we add to a query.
+ */
+#ifndef MM_NODES_H
+#define MM_NODES_H
+
+#include "nodes/primnodes.h"
+
+extern Node *mm_null_like(const Node *expression);
+extern Node *mm_int8_constant(int64 value);
+
+/* Of the value as a whole, even if it is a row. */
+extern Node *mm_null_test(Node *expression, NullTestType type);
+
+/* Either may be NULL, which stands for true. */
+extern Node *mm_and(Node *one, Node *other);
+
+/* NULL where the condition does not hold; a NULL condition always does. */
+extern Node *mm_when(Node *condition, Node *result);
+
+extern Node *mm_comparison(Oid comparison, Node *left, Node *right);
+extern Node *mm_is_positive(Node *bigint);
+extern Node *mm_cast(Node *expression, Oid type);
+extern Node *mm_call(Oid function, List *arguments);
+
+/* With no arguments, this is count(*) or the like. */
+extern Node *mm_aggregate_call(Oid function, Oid type, List *arguments, Node *filter);
+
+/* One of ours, in INTERNAL_SCHEMA. */
+extern Oid mm_internal_function(const char *name);
+
+/* The default equality of a type, or InvalidOid. */
+extern Oid mm_type_equality(Oid type);
+
+/* Comparisons of two values, which are NULL exactly when one of those is. */
+extern bool mm_is_equality(const Node *expression);
+extern bool mm_is_inequality(const Node *expression);
+
+#endif
