@@ -48,13 +48,13 @@ typedef enum Readiness
 	READY
 } Readiness;
 
-static const Sender *sender;
+static const Sender *the_sender;
 static TimestampTz sender_needed_at;
 
 void
-mm_worker_register_sender(const Sender *methods)
+mm_worker_register_sender(const Sender *sender)
 {
-	sender = methods;
+	the_sender = sender;
 }
 
 /* Only a new connection takes up what ALTER DATABASE has set. */
@@ -87,7 +87,7 @@ read_database(Schedule **schedule, Report *report)
 	*schedule = mm_schedule_load();
 	if (!mm_database_is_whole())
 		return NOT_READY;
-	report->needs_sender = sender != NULL && sender->is_due();
+	report->needs_sender = the_sender != NULL && the_sender->is_due();
 	return READY;
 }
 
@@ -209,7 +209,7 @@ mm_sender_main(Datum slot)
 	if (report.needs_sender)
 	{
 		pgstat_report_activity(STATE_RUNNING, "send to Snowflake");
-		sender->send();
+		the_sender->send();
 	}
 	proc_exit(0);
 }
