@@ -160,10 +160,8 @@ element_column(const IndexElem *element)
 void
 mm_store_check_indexes(const Model *model, const List *columns)
 {
-	List *names = NIL;
+	List *names = mm_column_names(columns);
 
-	foreach_item(Column, column, columns)
-		names = lappend(names, column->name);
 	foreach_item(DeclaredIndex, index, declared_indexes(model))
 	{
 		ErrorContextCallback context = {error_context_stack, index_error_context, index};

@@ -57,6 +57,16 @@ mm_store_select_all(const Version *version)
 					mm_relation_name(relid));
 }
 
+List *
+mm_column_names(const List *columns)
+{
+	List *names = NIL;
+
+	foreach_item(Column, column, columns)
+		names = lappend(names, column->name);
+	return names;
+}
+
 bool
 mm_columns_start_with(const List *columns, const List *prefix)
 {

@@ -100,7 +100,7 @@ def test_metadata_is_named_and_altered_in_place(scratch):
     assert scratch.rows("SELECT change, action, refresh_mode, reason FROM managed.apply()") == [
         ("metadata", "alter", "INCREMENTAL", "tags, target_lag changed")]
     assert scratch.status("physical_table::oid") == tables
-    assert scratch.status("target_lag")["shop.orders"] == "02:00:00"
+    assert scratch.status("target_lag")["shop.orders"] == "2 hours"
 
 
 def test_declaring_a_source_changes_no_reader(scratch):
@@ -118,6 +118,12 @@ def test_plan_says_when_and_why_a_refresh_is_full(scratch):
     scratch.define("shop.lucky", "SELECT id, random() FROM raw.orders", refresh_mode="AUTO")
     (mode, reason), = scratch.rows("SELECT refresh_mode, reason FROM managed.plan()")
     assert mode == "FULL" and "in full" in reason and "random" in reason
+
+
+def test_plan_mentions_a_column_that_only_the_header_has(scratch):
+    scratch.model("shop.orders", ORDERS, "VIEW", "grain (id, day), column_descriptions (amout = 'In euros')")
+    reason = scratch.value("SELECT reason FROM managed.plan()")
+    assert '"day"' in reason and '"amout"' in reason and '"id"' not in reason
 
 
 def test_diff_is_one_that_patch_applies(scratch, tmp_path):

@@ -165,6 +165,22 @@ check_query(Step *step)
 }
 
 static void
+remark_on_unknown_columns(Step *step, const List *columns)
+{
+	List *mentioned = list_copy(step->new->model->grain);
+	List *names = mm_column_names(columns);
+
+	foreach_item(DefElem, description, step->new->model->column_descriptions)
+		mentioned = lappend(mentioned, description->defname);
+	foreach_item(char, name, mentioned)
+	{
+		if (!mm_names_contain(names, name))
+			remark(step,
+				   psprintf("it has no column \"%s\", which its header names", name));
+	}
+}
+
+static void
 check_version(Step *step)
 {
 	const Model *model = step->new->model;
@@ -182,6 +198,7 @@ check_version(Step *step)
 		describe_mode(step, "FULL", "its kind is FULL");
 	if (step->action == STEP_PREVIEW)
 		remark(step, "until it reaches prod it is a preview, which is not refreshed");
+	remark_on_unknown_columns(step, known_columns(step));
 	if (model->kind != KIND_VIEW)
 		mm_store_check_indexes(model, known_columns(step));
 }
