@@ -29,6 +29,12 @@ static const char *const dynamic_keys[] = {"target_lag", "warehouse", "refresh_m
 static const char *const retention_keys[] = {"data_retention_time_in_days",
 											 "max_data_extension_time_in_days"};
 
+/* A preview stays as well protected as its table.  A clause's key is two words at most.
+ */
+static const char *const access_keys[] = {
+	"row access",		"with row", "aggregation policy",
+	"with aggregation", "tag",		"with tag"};
+
 /* Their values are keywords, however they were written. */
 static const char *const keyword_keys[] = {"refresh_mode", "initialize", "scheduler"};
 
@@ -206,14 +212,6 @@ make_clause(const char *key, const char *value, bool assigns)
 	return clause;
 }
 
-/* A preview stays as well protected as the table that it stands for. */
-static bool
-governs_access(const char *key)
-{
-	return strstr(key, "access policy") || strstr(key, "aggregation policy") ||
-		   strcmp(key, "tag") == 0 || strcmp(key, "with tag") == 0;
-}
-
 static bool
 applies(const RemoteTable *table, const char *key)
 {
@@ -224,7 +222,7 @@ applies(const RemoteTable *table, const char *key)
 		return table->model->kind != KIND_VIEW;
 	if (table->model->kind != KIND_MANAGED)
 		return !is_among(key, dynamic_keys);
-	return !table->preview || governs_access(key);
+	return !table->preview || is_among(key, access_keys);
 }
 
 static Clause *
