@@ -12,22 +12,26 @@ void
 mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome)
 {
 	bool changed = outcome->rows_inserted > 0 || outcome->rows_deleted > 0;
+	Argument duration = mm_arg_interval(outcome->duration);
 
-	mm_catalog_run("UPDATE managed_internal.progress SET frontier = $2, binding = $3,"
-				   "  data_timestamp = $4,"
-				   "  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
-				   "                         ELSE last_changed_at END,"
-				   "  last_duration = $6, refresh_mode = $7, refresh_mode_reason = $8,"
-				   "  reads_sources = $9,"
-				   "  last_error = CASE WHEN failures >= 5 THEN last_error END,"
-				   "  failures = CASE WHEN failures >= 5 THEN failures ELSE 0 END"
-				   " WHERE version_id = $1",
-				   mm_arg_int64(outcome->version_id), mm_arg_text(progress->frontier),
-				   mm_arg_text(progress->binding),
-				   mm_arg_timestamp(outcome->data_timestamp), mm_arg_bool(changed),
-				   mm_arg_interval(outcome->duration),
-				   mm_arg_text(progress->refusal ? "FULL" : "INCREMENTAL"),
-				   mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources));
+	/* The scheduler wants to know how long a refresh with work to do takes. */
+	duration.isnull = strcmp(outcome->action, "NO_DATA") == 0;
+
+	mm_catalog_run(
+		"UPDATE managed_internal.progress SET frontier = $2, binding = $3,"
+		"  data_timestamp = $4,"
+		"  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
+		"                         ELSE last_changed_at END,"
+		"  last_duration = coalesce($6, last_duration), refresh_mode = $7, refresh_mode_reason = $8,"
+		"  reads_sources = $9,"
+		"  last_error = CASE WHEN failures >= 5 THEN last_error END,"
+		"  failures = CASE WHEN failures >= 5 THEN failures ELSE 0 END"
+		" WHERE version_id = $1",
+		mm_arg_int64(outcome->version_id), mm_arg_text(progress->frontier),
+		mm_arg_text(progress->binding), mm_arg_timestamp(outcome->data_timestamp),
+		mm_arg_bool(changed), duration,
+		mm_arg_text(progress->refusal ? "FULL" : "INCREMENTAL"),
+		mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources));
 }
 
 void

@@ -40,8 +40,9 @@
 typedef struct Walk
 {
 	Survey *survey;
-	List *views; /* OIDs of those being inlined, innermost first */
-	List *types; /* OIDs of those already signed */
+	List *views;	/* OIDs of those being inlined, innermost first */
+	Oid view_owner; /* of the innermost, whose policies may apply */
+	List *types;	/* OIDs of those already signed */
 } Walk;
 
 static bool walk_node(Node *node, Walk *walk);
@@ -101,28 +102,32 @@ columns_read(Walk *walk, Relation table, const Bitmapset *selected)
 }
 
 static bool
-may_read(Oid relid, const Bitmapset *columns)
+may_read(Oid role, Oid relid, const Bitmapset *columns)
 {
 	int column = -1;
 
-	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+	if (pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK)
 		return true;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		if (pg_attribute_aclcheck(relid, (AttrNumber) column, GetUserId(), ACL_SELECT) !=
+		if (pg_attribute_aclcheck(relid, (AttrNumber) column, role, ACL_SELECT) !=
 			ACLCHECK_OK)
 			return false;
-	return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) ==
-		   ACLCHECK_OK;
+	return pg_attribute_aclcheck_all(relid, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
 /* A view may lend its owner's rights, but its inlined text would not have them. */
 static void
 check_rights(Walk *walk, Relation table, const Bitmapset *columns)
 {
-	if (walk->views == NIL && !may_read(RelationGetRelid(table), columns))
+	if (walk->views == NIL && !may_read(GetUserId(), RelationGetRelid(table), columns))
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(table->rd_rel->relkind),
 					   RelationGetRelationName(table));
-	if (walk->views != NIL && (!may_read(RelationGetRelid(table), columns) ||
+	if (walk->views != NIL &&
+		!may_read(walk->view_owner, RelationGetRelid(table), columns))
+		lose_track(walk, psprintf("the owner of view \"%s\" may not read \"%s\"",
+								  get_rel_name(linitial_oid(walk->views)),
+								  RelationGetRelationName(table)));
+	if (walk->views != NIL && (!may_read(GetUserId(), RelationGetRelid(table), columns) ||
 							   mm_schema_aclcheck(RelationGetNamespace(table),
 												  GetUserId(), ACL_USAGE) != ACLCHECK_OK))
 		lose_track(walk,
@@ -167,8 +172,6 @@ find_source(Walk *walk, Oid relid, bool inherited)
 	foreach(cell, source->members)
 		check_member(walk, lfirst_oid(cell));
 
-	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
-		lose_track(walk, psprintf("\"%s\" has row security", get_rel_name(relid)));
 	if (!mm_is_model_table(relid) &&
 		pg_class_aclcheck(relid, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
 		lose_track(walk,
@@ -202,6 +205,7 @@ static void
 inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
 {
 	Query *query = copyObject(get_view_query(view));
+	Oid outer_owner = walk->view_owner;
 
 	if (list_member_oid(walk->views, entry->relid))
 		ereport(ERROR,
@@ -212,7 +216,9 @@ inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
 						   pg_get_querydef(copyObject(query), false));
 
 	walk->views = lcons_oid(entry->relid, walk->views);
+	walk->view_owner = view->rd_rel->relowner;
 	(void) walk_node((Node *) query, walk);
+	walk->view_owner = outer_owner;
 	walk->views = list_delete_first(walk->views);
 
 	entry->rtekind = RTE_SUBQUERY;
@@ -226,6 +232,10 @@ walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
 	Bitmapset *columns = columns_read(walk, table, mm_selected_columns(query, entry));
 
 	check_rights(walk, table, columns);
+	if (check_enable_rls(entry->relid, InvalidOid, true) == RLS_ENABLED ||
+		check_enable_rls(entry->relid, walk->view_owner, true) == RLS_ENABLED)
+		lose_track(walk,
+				   psprintf("\"%s\" has row security", RelationGetRelationName(table)));
 	walk->survey->relations = lappend_oid(walk->survey->relations, entry->relid);
 	if (entry->tablesample != NULL)
 		lose_track(walk, "it uses TABLESAMPLE");
@@ -416,7 +426,7 @@ Survey *
 mm_survey(const Analysis *analysis)
 {
 	Survey *survey = palloc0(sizeof(Survey));
-	Walk walk = {survey, NIL, NIL};
+	Walk walk = {survey};
 
 	survey->query = copyObject(analysis->query);
 	initStringInfo(&survey->signature);

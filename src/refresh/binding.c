@@ -47,22 +47,6 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 	}
 }
 
-static bool
-same_columns(List *some, List *others)
-{
-	if (list_length(some) != list_length(others))
-		return false;
-	foreach_item(Column, one, some)
-	{
-		const Column *other = list_nth(others, item_index(one));
-
-		if (strcmp(one->name, other->name) != 0 || one->type != other->type ||
-			one->typmod != other->typmod || one->collation != other->collation)
-			return false;
-	}
-	return true;
-}
-
 /* A full refresh can do with bookkeeping columns that it has no use for. */
 static bool
 fits(const Table *table, Oid relid)
@@ -70,10 +54,10 @@ fits(const Table *table, Oid relid)
 	List *columns = mm_store_columns(relid);
 
 	if (table->stage != NULL)
-		return same_columns(columns, table->columns);
-	return same_columns(list_truncate(columns, list_length(table->columns)),
-						table->columns) &&
-		   same_columns(mm_store_visible_columns(relid), table->columns);
+		return mm_same_columns(columns, table->columns);
+	return mm_same_columns(list_truncate(columns, list_length(table->columns)),
+						   table->columns) &&
+		   mm_same_columns(mm_store_visible_columns(relid), table->columns);
 }
 
 static void

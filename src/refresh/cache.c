@@ -99,20 +99,28 @@ sweep(void)
 		}
 }
 
+static void
+lock_relations(const Binding *binding, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	foreach(cell, binding->survey->relations)
+		LockRelationOid(lfirst_oid(cell), mode);
+	foreach_item(Table, table, binding->tables)
+		LockRelationOid(table->relid, mode);
+}
+
 static bool
 still_stands(const Binding *binding, const Version *version, const char *choices,
 			 LOCKMODE mode)
 {
-	ListCell *cell;
-
 	if (strcmp(binding->version, version->version) != 0 || !is_valid(binding) ||
 		(binding->program != NULL && choices != NULL &&
 		 strcmp(binding->program->choices, choices) != 0) ||
 		!mm_names_stand(binding->resolution, mode))
 		return false;
 	if (mode != NoLock)
-		foreach(cell, binding->survey->relations)
-			LockRelationOid(lfirst_oid(cell), mode);
+		lock_relations(binding, mode);
 	AcceptInvalidationMessages();
 	return is_valid(binding);
 }

@@ -31,27 +31,52 @@ retains(const Job *job)
 	return job->model->retention_days > 0 && !job->version->preview;
 }
 
+static List *
+entry_columns(List *columns)
+{
+	static Column at = {AT_COLUMN, TIMESTAMPTZOID, -1, InvalidOid};
+	static Column weight = {WEIGHT_COLUMN, INT4OID, -1, InvalidOid};
+
+	return list_concat_copy(columns, list_make2(&at, &weight));
+}
+
+Oid
+mm_retention_table(const Version *version, List *columns)
+{
+	Oid relid = mm_store_relation(mm_retention_table_name(version));
+
+	if (version->preview || !OidIsValid(relid) ||
+		!mm_same_columns(mm_store_columns(relid), entry_columns(columns)))
+		return InvalidOid;
+	return relid;
+}
+
+TimestampTz
+mm_retention_limit(const Model *model, TimestampTz now)
+{
+	return now - Min(model->retention_days, now / USECS_PER_DAY) * USECS_PER_DAY;
+}
+
 static void
 create_table(const Job *job, const char *name, List *columns)
 {
-	Column at = {AT_COLUMN, TIMESTAMPTZOID, -1, InvalidOid};
-	Column weight = {WEIGHT_COLUMN, INT4OID, -1, InvalidOid};
-	Oid relid =
-		mm_store_create_table(name, list_concat_copy(columns, list_make2(&at, &weight)),
-							  get_role_oid(job->model->role, false), 100);
+	Oid relid = mm_store_create_table(name, entry_columns(columns),
+									  get_role_oid(job->model->role, false), 100);
 
 	mm_command_as_extension_owner("CREATE INDEX ON %s (" AT_COLUMN ")",
 								  mm_relation_name(relid));
 }
 
-/* A new table for the version may have other columns, so its past goes too. */
+/* The past of a table that has been replaced goes with it. */
 void
 mm_retention_provide(Job *job, List *columns)
 {
 	char *name = mm_retention_table_name(job->version);
-	bool exists = OidIsValid(mm_store_relation(name));
+	bool suits = retains(job) ? !job->is_new &&
+									OidIsValid(mm_retention_table(job->version, columns))
+							  : !OidIsValid(mm_store_relation(name));
 
-	if (job->version->preview || (exists == retains(job) && !(exists && job->is_new)))
+	if (suits || job->version->preview)
 		return;
 	mm_storage_drop(name);
 	if (retains(job))
@@ -63,10 +88,10 @@ mm_retention_provide(Job *job, List *columns)
 static Writer *
 open_table(const Job *job)
 {
-	int columns = list_length(job->binding->resolution->analysis->columns) + 2;
+	List *columns = job->binding->resolution->analysis->columns;
+	int width = list_length(entry_columns(columns));
 
-	return mm_writer_open(mm_store_relation(mm_retention_table_name(job->version)),
-						  columns, columns);
+	return mm_writer_open(mm_retention_table(job->version, columns), width, width);
 }
 
 /* The first rows are where the past begins, and need no entries. */
@@ -120,7 +145,7 @@ void
 mm_retention_trim(const Job *job)
 {
 	TimestampTz now = job->outcome->data_timestamp;
-	TimestampTz limit = now - Min(job->model->retention_days * USECS_PER_DAY, now);
+	TimestampTz limit = mm_retention_limit(job->model, now);
 
 	if (!retains(job))
 		return;

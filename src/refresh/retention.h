@@ -12,6 +12,12 @@
 
 extern char *mm_retention_table_name(const Version *version);
 
+/* InvalidOid if there is none for these visible Columns. */
+extern Oid mm_retention_table(const Version *version, List *columns);
+
+/* How far back the model asks to be retained. */
+extern TimestampTz mm_retention_limit(const Model *model, TimestampTz now);
+
 /* Creates, replaces or drops that table, to suit the model and these Columns. */
 extern void mm_retention_provide(Job *job, List *columns);
 

@@ -14,6 +14,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -71,7 +72,7 @@ has_key_column(Relation table)
 {
 	TupleDesc desc = RelationGetDescr(table);
 
-	return desc->natts > 0 &&
+	return desc->natts > 0 && TupleDescAttr(desc, desc->natts - 1)->atttypid == INT8OID &&
 		   strcmp(NameStr(TupleDescAttr(desc, desc->natts - 1)->attname), KEY_COLUMN) ==
 			   0;
 }

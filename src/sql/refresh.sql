@@ -31,6 +31,17 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'mm_sql_explain';
 COMMENT ON FUNCTION managed.explain IS
     'Shows how a model is maintained, and which indexes its sources are missing.';
 
+CREATE FUNCTION managed.at(model anyelement, instant timestamptz) RETURNS SETOF anyelement
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_at';
+COMMENT ON FUNCTION managed.at IS
+    'The rows that a model had at an instant within its retention. Pass it as NULL::schema.model.';
+
+CREATE FUNCTION managed.changes(model text, since timestamptz, environment text DEFAULT 'prod')
+RETURNS TABLE (data_timestamp timestamptz, weight integer, data jsonb)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_changes';
+COMMENT ON FUNCTION managed.changes IS
+    'The rows that came (+1) to a model and went (-1) after an instant within its retention.';
+
 CREATE FUNCTION managed_internal.refuse_table_write() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_refuse_table_write';
 COMMENT ON FUNCTION managed_internal.refuse_table_write IS 'Guards the tables of models and stages.';

@@ -92,6 +92,14 @@ read_mark(Oid view, Mark *mark)
 	return found;
 }
 
+char *
+mm_pointer_model(Oid view)
+{
+	Mark mark;
+
+	return read_mark(view, &mark) ? pstrdup(mark.model) : NULL;
+}
+
 bool
 mm_is_pointer(Oid view)
 {

@@ -36,6 +36,7 @@ extern void mm_pointer_describe(const Model *model, const Model *previous,
 
 /* Whether a view is one of ours; if so, moves it to the version's relation. */
 extern bool mm_is_pointer(Oid view);
+extern char *mm_pointer_model(Oid view); /* the name that it claims, or NULL */
 extern void mm_pointer_retarget(Oid view, const Version *version);
 
 /* Re-creates the views of a version that a cascade has taken. */

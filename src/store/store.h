@@ -27,6 +27,9 @@ extern List *mm_store_columns(Oid relid);
 /* The same without the dropped and the bookkeeping ones. */
 extern List *mm_store_visible_columns(Oid relid);
 
+/* In name, type and order. */
+extern bool mm_same_columns(List *some, List *others);
+
 /* Undoes what default privileges granted on a relation just created. */
 extern void mm_store_revoke_all(Oid relid);
 

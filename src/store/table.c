@@ -119,6 +119,22 @@ mm_store_visible_columns(Oid relid)
 	return visible;
 }
 
+bool
+mm_same_columns(List *some, List *others)
+{
+	if (list_length(some) != list_length(others))
+		return false;
+	foreach_item(Column, one, some)
+	{
+		const Column *other = list_nth(others, item_index(one));
+
+		if (strcmp(one->name, other->name) != 0 || one->type != other->type ||
+			one->typmod != other->typmod || one->collation != other->collation)
+			return false;
+	}
+	return true;
+}
+
 void
 mm_store_revoke_all(Oid relid)
 {

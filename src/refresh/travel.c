@@ -1,0 +1,217 @@
+/*
+ * travel.c
+ *		managed.at and managed.changes.
+ *
+ * Both read the tables directly, under the statement's snapshot, for anybody
+ * who may read the model's view.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/pointers.h"
+#include "catalog/progress.h"
+#include "common/call.h"
+#include "common/lists.h"
+#include "refresh/changes.h"
+#include "refresh/retention.h"
+#include "store/pointer.h"
+#include "store/store.h"
+
+typedef struct Journey
+{
+	FunctionCallInfo fcinfo;
+	TimestampTz instant;
+	Oid table;
+	Oid retained; /* InvalidOid if no refresh has had anything to retain yet */
+	TupleDesc visible;
+	Netting *netting;
+	MemoryContext row_memory;
+} Journey;
+
+static void
+require_retained(const Version *version, const Model *model, TimestampTz instant)
+{
+	TimestampTz now = GetCurrentTransactionStartTimestamp();
+	TimestampTz since = mm_catalog_retained_since(version->id);
+	TimestampTz earliest =
+		Max(since ? since : version->data_timestamp, mm_retention_limit(model, now));
+
+	if (version->data_timestamp == 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("model \"%s\" has not been refreshed yet", model->name)));
+	if (instant < earliest)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("model \"%s\" is retained only back to %s", model->name,
+							   timestamptz_to_str(earliest)),
+						errhint("Its data_retention_time_in_days is %d.",
+								model->retention_days)));
+}
+
+static Journey
+begin_journey(FunctionCallInfo fcinfo, const LocalPointer *pointer)
+{
+	Version *version = mm_require_version(pointer->version_id);
+	Oid view = mm_pointer_find(pointer->model, pointer->environment);
+	Journey journey = {fcinfo, PG_GETARG_TIMESTAMPTZ(1),
+					   mm_store_relation(version->relation), InvalidOid};
+	List *columns;
+
+	if (!OidIsValid(view) ||
+		pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for model \"%s\"", version->model)));
+	if (version->kind == KIND_VIEW || !OidIsValid(journey.table))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("model \"%s\" has no table, and so no past", version->model)));
+	require_retained(version, mm_model_from_jsonb(version->definition), journey.instant);
+
+	columns = mm_store_visible_columns(journey.table);
+	if (!mm_same_columns(columns, mm_store_columns(view)) ||
+		!mm_same_columns(columns, list_truncate(mm_store_columns(journey.table),
+												list_length(columns))))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the table or view of model \"%s\" has been altered",
+							   version->model),
+						errhint("Refresh the model to restore it.")));
+	journey.visible = mm_describe_columns(columns);
+	journey.row_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+	journey.retained = mm_retention_table(version, columns);
+	return journey;
+}
+
+static TimestampTz
+entry_time(const Journey *journey, const TupleTableSlot *entry)
+{
+	return DatumGetTimestampTz(entry->tts_values[journey->visible->natts]);
+}
+
+static int
+entry_weight(const Journey *journey, const TupleTableSlot *entry)
+{
+	return DatumGetInt32(entry->tts_values[journey->visible->natts + 1]);
+}
+
+static bool
+add_current_row(TupleTableSlot *row, void *arg)
+{
+	mm_netting_add(((Journey *) arg)->netting, NULL, row->tts_values, row->tts_isnull, 1,
+				   NULL);
+	return true;
+}
+
+static bool
+undo_later_entry(TupleTableSlot *entry, void *arg)
+{
+	Journey *journey = arg;
+
+	if (entry_time(journey, entry) > journey->instant)
+		mm_netting_add(journey->netting, NULL, entry->tts_values, entry->tts_isnull,
+					   -entry_weight(journey, entry), NULL);
+	return true;
+}
+
+static void
+return_copies(const NetRow *row, void *arg)
+{
+	ReturnSetInfo *result = arg;
+
+	for (int64 copy = 0; copy < row->weight; copy++)
+		tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+}
+
+static LocalPointer *
+pointer_of_type(Oid type)
+{
+	Oid view = get_typ_typrelid(type);
+	char *model = get_rel_relkind(view) == RELKIND_VIEW ? mm_pointer_model(view) : NULL;
+
+	if (model != NULL)
+		foreach_item(LocalPointer, pointer, mm_catalog_model_pointers(model))
+			if (pointer->version_id != 0 &&
+				mm_pointer_find(pointer->model, pointer->environment) == view)
+				return pointer;
+	ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					errmsg("%s is not a deployed model", format_type_be(type)),
+					errhint("Pass the model as in NULL::sales.by_customer.")));
+}
+
+PG_FUNCTION_INFO_V1(mm_sql_at);
+
+Datum
+mm_sql_at(PG_FUNCTION_ARGS)
+{
+	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
+	Journey journey;
+
+	mm_require_argument(fcinfo, 1, "instant");
+	journey = begin_journey(fcinfo, pointer_of_type(type));
+	InitMaterializedSRF(fcinfo, 0);
+	journey.netting = mm_netting_begin(journey.visible, journey.visible->natts);
+	mm_scan_table(journey.table, add_current_row, &journey);
+	if (OidIsValid(journey.retained))
+		mm_scan_table(journey.retained, undo_later_entry, &journey);
+	mm_netting_finish(journey.netting, return_copies, fcinfo->resultinfo);
+	return (Datum) 0;
+}
+
+static Jsonb *
+entry_as_jsonb(const Journey *journey, const TupleTableSlot *entry)
+{
+	HeapTuple row =
+		heap_form_tuple(journey->visible, entry->tts_values, entry->tts_isnull);
+	Datum json = DirectFunctionCall1(row_to_json, HeapTupleGetDatum(row));
+
+	return DatumGetJsonbP(
+		DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(json))));
+}
+
+static bool
+return_later_entry(TupleTableSlot *entry, void *arg)
+{
+	Journey *journey = arg;
+	MemoryContext previous;
+
+	if (entry_time(journey, entry) <= journey->instant)
+		return true;
+	previous = MemoryContextSwitchTo(journey->row_memory);
+	mm_return_row(journey->fcinfo, mm_arg_timestamp(entry_time(journey, entry)),
+				  (Argument){INT4OID, Int32GetDatum(entry_weight(journey, entry)), false},
+				  mm_arg_jsonb(entry_as_jsonb(journey, entry)));
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(journey->row_memory);
+	return true;
+}
+
+PG_FUNCTION_INFO_V1(mm_sql_changes);
+
+Datum
+mm_sql_changes(PG_FUNCTION_ARGS)
+{
+	char *environment = mm_environment_name(mm_required_text(fcinfo, 2, "environment"));
+	int id =
+		mm_catalog_pointed_version(mm_required_text(fcinfo, 0, "model"), environment);
+	LocalPointer pointer = {environment,
+							mm_model_from_jsonb(mm_require_version(id)->definition), id};
+	Journey journey;
+
+	mm_require_argument(fcinfo, 1, "since");
+	journey = begin_journey(fcinfo, &pointer);
+	InitMaterializedSRF(fcinfo, 0);
+	(void) BlessTupleDesc(journey.visible);
+	if (OidIsValid(journey.retained))
+		mm_scan_table(journey.retained, return_later_entry, &journey);
+	return (Datum) 0;
+}
