@@ -85,13 +85,15 @@ class Cluster:
                 [self.installation.program("postgres"), "-D", self.data], cwd=self.directory,
                 env=self.installation.server_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True, **_server_user())
+        self.starter = os.getpid()
         self.wait_until_ready()
         return self
 
     def wait_until_ready(self):
         """Returns once the server takes connections, as it does again after recovering from a crash."""
         def ready():
-            if self.postmaster.poll() is not None:
+            # A forked process cannot wait for the server, and would take it for gone.
+            if os.getpid() == self.starter and self.postmaster.poll() is not None:
                 raise RuntimeError(f"the server exited:\n{self.log()[-4000:]}")
             try:
                 self.connect().close()
