@@ -16,7 +16,7 @@ mm_catalog_status_labels(const char *environment)
 		"SELECT model, concat_ws(', ', kind, CASE WHEN kind <> 'EXTERNAL' THEN state END,"
 		"  'lag ' || CASE WHEN lag < '1 minute' THEN round(extract(epoch FROM lag), 1) || ' s'"
 		"                 ELSE date_trunc('second', lag)::text END"
-		"         || coalesce(' of ' || target_lag, '')) AS label"
+		"         || coalesce(', target ' || target_lag, '')) AS label"
 		" FROM managed.status WHERE environment = $1",
 		mm_arg_text(environment));
 

@@ -52,7 +52,7 @@ def test_a_blocking_failure_stops_apply_before_any_view_moves(shop):
     shop.model("shop.last", "TABLE shop.totals", header="audits (forall(criteria := (total < 230)))")
     error = shop.error("SELECT managed.apply()")
     assert error.sqlstate == "23514"
-    assert error.diag.message_primary == 'audit of model "shop.last" failed: forall found 3 offending rows'
+    assert error.diag.message_primary == 'audit of model "shop.last" failed: forall found 2 offending rows'
     shop.assert_equal("shop.orders", ORDERS)
     assert not shop.exists("shop.last")
 

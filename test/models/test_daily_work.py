@@ -71,7 +71,7 @@ def test_lineage(shop):
         "`- shop.names (VIEW, suspended)",
         '   `- shop."a ""b""" (FULL, suspended, lag)',
         "raw.orders (source)",
-        "`- shop.orders (MANAGED, suspended, lag of 1 hour)",
+        "`- shop.orders (MANAGED, suspended, lag, target 1 hour)",
         "   `- shop.names (see above)"]
     assert lines("lineage(format => 'mermaid')") == [
         "flowchart LR",
@@ -79,7 +79,7 @@ def test_lineage(shop):
         '    n2[("raw.orders<br>source")]',
         '    n3["shop.#34;a #34;#34;b#34;#34;#34;<br>FULL, suspended, lag"]',
         '    n4["shop.names<br>VIEW, suspended"]',
-        '    n5["shop.orders<br>MANAGED, suspended, lag of 1 hour"]',
+        '    n5["shop.orders<br>MANAGED, suspended, lag, target 1 hour"]',
         "    n1 --> n4", "    n2 --> n5", "    n4 --> n3", "    n5 --> n4"]
     shop.execute("DROP TABLE raw.orders")
     assert "raw.orders (source, missing)" in lines("lineage()")

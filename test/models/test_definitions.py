@@ -194,7 +194,7 @@ def test_constants_survive_the_models_output_settings(shop):
              "'-1 day +2 hours'::interval AS i FROM raw.orders")
     shop.deploy("shop.m", query)
     shop.add_order()
-    shop.refresh("shop.m")
+    assert shop.value("SELECT action FROM managed.refresh('shop.m')") == "INCREMENTAL"
     assert shop.value(f"SELECT count(*) FROM shop.m JOIN ({query}) q USING (id, f, t, i)") == 21
 
 
