@@ -29,19 +29,9 @@ typedef struct Inspection
 	const ModelSnapshot *snapshot;
 	const List *snapshots;
 	const char *environment;
-	const Audit *audit; /* the one being run */
 } Inspection;
 
 PG_FUNCTION_INFO_V1(mm_audit);
-
-static void
-audit_error_context(void *arg)
-{
-	const Inspection *inspection = arg;
-
-	errcontext("audit %s of model \"%s\"", inspection->audit->name,
-			   inspection->snapshot->model->name);
-}
 
 /* NULL for an EXTERNAL model. */
 static Version *
@@ -79,33 +69,30 @@ other_model(const char *catalog, const char *name, void *arg)
 }
 
 static char *
-counting_query(Inspection *inspection, Syntax syntax)
+counting_query(Inspection *inspection, const Audit *audit, Syntax syntax)
 {
 	const Model *model = inspection->snapshot->model;
 	const Version *version = version_of(inspection->snapshot);
 	const char *rows =
 		version ? mm_store_select_all(version) : psprintf("TABLE %s", model->name);
 
-	return psprintf("WITH " THIS_MODEL " AS NOT MATERIALIZED (%s) "
-					"SELECT pg_catalog.count(*) FROM (%s) AS offending",
-					rows,
-					mm_rewrite_query(model, inspection->audit->query, syntax, other_model,
-									 inspection));
+	return mm_audit_counting_query(
+		rows, mm_rewrite_query(model, audit->query, syntax, other_model, inspection));
 }
 
 static int64
-count_offending(Inspection *inspection)
+count_offending(Inspection *inspection, Audit *audit)
 {
 	const Model *model = inspection->snapshot->model;
 	Syntax syntax = mm_definition_header_syntax(model->definition);
-	ErrorContextCallback context = {error_context_stack, audit_error_context, inspection};
+	ErrorContextCallback context = {error_context_stack, mm_audit_error_context, audit};
 	Identity previous;
 	char *sql;
 	int64 count;
 	bool isnull;
 
 	error_context_stack = &context;
-	sql = counting_query(inspection, syntax);
+	sql = counting_query(inspection, audit, syntax);
 	previous = mm_become_model(model);
 	mm_use_syntax(syntax);
 	SPI_connect();
@@ -129,8 +116,7 @@ run_audits(Inspection *inspection, const List *audits)
 	{
 		AuditResult *result = palloc(sizeof(AuditResult));
 
-		inspection->audit = audit;
-		*result = (AuditResult){audit, count_offending(inspection)};
+		*result = (AuditResult){audit, count_offending(inspection, audit)};
 		results = lappend(results, result);
 	}
 	if (results != NIL && !XactReadOnly)

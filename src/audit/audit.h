@@ -6,6 +6,13 @@
 #define MM_AUDIT_H
 
 #include "catalog/snapshots.h"
+#include "model/analysis.h"
+
+/* The model of that name with its columns; NULL if there is none, or it is EXTERNAL. */
+typedef Parent *(*ParentFinder)(const char *name, void *arg);
+
+/* For a plan: refuses an audit whose names or types are wrong.  Writes nothing. */
+extern void mm_audit_check(const Model *model, ParentFinder find, void *arg);
 
 /*
  * For a deployment, once its versions are built or caught up and before any view

@@ -35,7 +35,8 @@ mm_require_deployed(const List *snapshots, const char *model, const char *enviro
 	return snapshot;
 }
 
-/* A model's view in an environment, and its grain there. */
+/* A model's view in an environment, its grain there, and both names as status has them.
+ */
 Datum
 mm_deployed_view(PG_FUNCTION_ARGS)
 {
@@ -46,8 +47,9 @@ mm_deployed_view(PG_FUNCTION_ARGS)
 							environment)
 			->model;
 	Oid view = mm_pointer_find(model, environment);
-	Datum values[] = {ObjectIdGetDatum(view), mm_arg_texts(model->grain).value};
-	bool nulls[] = {false, model->grain == NIL};
+	Datum values[] = {ObjectIdGetDatum(view), mm_arg_texts(model->grain).value,
+					  mm_arg_text(model->name).value, mm_arg_text(environment).value};
+	bool nulls[] = {false, model->grain == NIL, false, false};
 	TupleDesc desc;
 
 	if (!OidIsValid(view))

@@ -15,7 +15,9 @@
 #include "catalog/models.h"
 #include "catalog/statement.h"
 #include "common/lists.h"
+#include "common/names.h"
 #include "model/blame.h"
+#include "model/name.h"
 
 static List *
 row_models(const List *rows)
@@ -45,20 +47,38 @@ mm_catalog_model(const char *name)
 	return models ? linitial(models) : NULL;
 }
 
+const char *
+mm_catalog_similar_model(const char *schema, const char *table)
+{
+	char *written = schema ? mm_name_text(schema, table) : NULL;
+	List *names = NIL;
+
+	foreach_item(Row, row,
+				 mm_catalog_run("SELECT name FROM managed.models ORDER BY name"))
+	{
+		char *name = mm_row_text(row, "name");
+
+		if (schema == NULL && strcmp(mm_name_parse(name).table, table) == 0)
+			return name;
+		names = lappend(names, name);
+	}
+	return written && !mm_names_contain(names, written) ? mm_nearest_name(written, names)
+														: NULL;
+}
+
 Model *
 mm_catalog_require_model(const char *name)
 {
 	char *canonical = mm_model_canonical_name(name);
+	ModelName parts = mm_name_parse(canonical);
 	Model *model = mm_catalog_model(canonical);
 	const char *nearest;
 
 	if (model != NULL)
 		return model;
-	nearest = mm_nearest_name(
-		canonical,
-		mm_row_texts(linitial(mm_catalog_run("SELECT array_agg(name ORDER BY name) "
-											 "AS names FROM managed.models")),
-					 "names"));
+	nearest = mm_catalog_similar_model(NULL, parts.table);
+	if (nearest == NULL)
+		nearest = mm_catalog_similar_model(parts.schema, parts.table);
 	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 					errmsg("model \"%s\" does not exist", canonical),
 					nearest ? errhint("Perhaps you meant \"%s\".", nearest)

@@ -17,6 +17,10 @@ extern Model *mm_catalog_model(const char *name);
 /* Takes the name as a user passed it, and raises an error if there is none. */
 extern Model *mm_catalog_require_model(const char *name);
 
+/* The name of another model for which this is probably a slip, or NULL; so may "schema"
+ * be. */
+extern const char *mm_catalog_similar_model(const char *schema, const char *table);
+
 /* These two run as the caller, in the caller's settings, for the table's trigger. */
 extern void mm_catalog_save_model(const Definition *definition);
 extern void mm_catalog_delete_model(const char *name);

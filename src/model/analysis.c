@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "catalog/heap.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -21,6 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/models.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "model/analysis.h"
@@ -172,6 +174,31 @@ mm_placeholder_model(const Query *subquery)
 	return TextDatumGetCString(name->constvalue);
 }
 
+static void
+note_source(Analyzer *analyzer, RangeVar *name)
+{
+	const Model *model = analyzer->model;
+	const char *similar;
+
+	/* Here the model's own catalog is this database. */
+	if (name->catalogname && model->catalog &&
+		strcmp(name->catalogname, model->catalog) == 0)
+		name->catalogname = NULL;
+	analyzer->analysis->names = lcons(name, analyzer->analysis->names);
+
+	/* The server would refuse it too, but knows of no models to suggest. */
+	if (name->catalogname != NULL || OidIsValid(RangeVarGetRelid(name, NoLock, true)))
+		return;
+	similar = mm_catalog_similar_model(name->schemaname, name->relname);
+	if (similar != NULL && strcmp(similar, model->name) != 0)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation \"%s%s%s\" does not exist",
+							   name->schemaname ? name->schemaname : "",
+							   name->schemaname ? "." : "", name->relname),
+						errhint("Perhaps you meant the model \"%s\".", similar),
+						parser_errposition(analyzer->pstate, name->location)));
+}
+
 /* Inner queries go first, since their names hide those of outer ones. */
 static void
 place_placeholders(Analyzer *analyzer)
@@ -188,13 +215,7 @@ place_placeholders(Analyzer *analyzer)
 												is_parent, analyzer->parents));
 
 		if (parent == NULL)
-		{
-			/* Here the model's own catalog is this database. */
-			if (name->catalogname && model->catalog &&
-				strcmp(name->catalogname, model->catalog) == 0)
-				name->catalogname = NULL;
-			analyzer->analysis->names = lcons(name, analyzer->analysis->names);
-		}
+			note_source(analyzer, name);
 		else if (reference->slot == NULL)
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 							errmsg("TABLESAMPLE cannot be applied to model \"%s\"",
@@ -388,17 +409,34 @@ analyze(void *arg)
 	swap_placeholders((Node *) analysis->query, analyzer->parents);
 }
 
-Analysis *
-mm_model_analyze(const Model *model, List *parents)
+static Analysis *
+analyze_select(const Model *model, SelectStmt *select, List *parents, Blame *blame)
 {
-	Blame blame = {.model = model->name, .text = model->query, .anchor = -1};
-	Analyzer analyzer = {model, parents, mm_model_parse(model)};
+	Analyzer analyzer = {model, parents, select};
 
 	analyzer.pstate = make_parsestate(NULL);
 	analyzer.pstate->p_sourcetext = model->query;
 	analyzer.analysis = palloc0(sizeof(Analysis));
-	mm_blame(&blame, analyze, &analyzer);
+	mm_blame(blame, analyze, &analyzer);
 	return analyzer.analysis;
+}
+
+Analysis *
+mm_model_analyze(const Model *model, List *parents)
+{
+	Blame blame = {.model = model->name, .text = model->query, .anchor = -1};
+
+	return analyze_select(model, mm_model_parse(model), parents, &blame);
+}
+
+void
+mm_analyze_for_model(const Model *model, char *sql, SelectStmt *select, List *parents)
+{
+	Model other = *model;
+
+	other.query = sql;
+	other.declared_columns = NIL;
+	analyze_select(&other, select, parents, &(Blame){.model = model->name});
 }
 
 /* Constants are printed in the forms that every session reads back exactly. */

@@ -58,6 +58,10 @@ extern List *mm_model_parent_names(const Model *model,
  */
 extern Analysis *mm_model_analyze(const Model *model, List *parents);
 
+/* Analyses likewise, only for its errors, another query that runs as the model. */
+extern void mm_analyze_for_model(const Model *model, char *sql, SelectStmt *select,
+								 List *parents);
+
 /* The Columns that the header declares, an EXTERNAL model's for instance, or NIL. */
 extern List *mm_model_declared_columns(const Model *model);
 

@@ -16,6 +16,7 @@
 #include "model/name.h"
 #include "model/parse.h"
 
+#define THIS_MODEL "__mm_this_model"
 #define NON_BLOCKING "_non_blocking"
 
 typedef struct AuditArgument
@@ -430,10 +431,18 @@ mm_audit_definitions_check(const Definition *definition)
 	own_templates(definition);
 }
 
-static void
-name_audit(void *name)
+char *
+mm_audit_counting_query(const char *rows, const char *query)
 {
-	errcontext("audit \"%s\"", (const char *) name);
+	return psprintf("WITH " THIS_MODEL " AS NOT MATERIALIZED (%s) "
+					"SELECT pg_catalog.count(*) FROM (%s) AS offending",
+					rows, query);
+}
+
+void
+mm_audit_error_context(void *audit)
+{
+	errcontext("audit \"%s\"", ((const Audit *) audit)->name);
 }
 
 void
@@ -441,7 +450,8 @@ mm_audit_calls_check(const Definition *definition)
 {
 	foreach_item(Audit, audit, definition_audits(definition))
 	{
-		ErrorContextCallback callback = {error_context_stack, name_audit, audit->name};
+		ErrorContextCallback callback = {error_context_stack, mm_audit_error_context,
+										 audit};
 
 		error_context_stack = &callback;
 		mm_check_select(audit->query, mm_definition_header_syntax(definition));

@@ -8,9 +8,6 @@
 #include "model/definition.h"
 #include "model/model.h"
 
-/* The relation that stands for the audited model in an audit's query. */
-#define THIS_MODEL "__mm_this_model"
-
 typedef struct Audit
 {
 	char *name;
@@ -21,6 +18,12 @@ typedef struct Audit
 
 /* Those that the header calls, then the AUDITs that it does not; none that is skipped. */
 extern List *mm_model_audits(const Model *model);
+
+/* Counts what an Audit's query returns, with the query "rows" for @this_model. */
+extern char *mm_audit_counting_query(const char *rows, const char *query);
+
+/* An error context callback that names an Audit. */
+extern void mm_audit_error_context(void *audit);
 
 /* Adds those among these AUDITs that the header calls and the file does not define. */
 extern void mm_audits_adopt(Definition *definition, const List *shared);

@@ -16,8 +16,9 @@
 
 #define MAX_DEFINITION_BYTES (1024 * 1024)
 #define MAX_HEADER_DEPTH 100
-#define MAX_LIST_ITEMS 1600 /* properties, audits or columns; a table can have no more   \
-							 */
+#define MAX_LIST_ITEMS                                                                   \
+	1600 /* properties, audits or columns; a table can have no more                      \
+		  */
 
 /* In the order in which a model file is written out. */
 typedef enum FieldId

@@ -1,6 +1,7 @@
 -- All of this runs with the caller's rights, and reads the environments' views.
 
-CREATE FUNCTION managed_internal.deployed_view(model text, environment text, OUT view regclass, OUT grain text[])
+CREATE FUNCTION managed_internal.deployed_view(
+    text, text, OUT view regclass, OUT grain text[], OUT model text, OUT environment text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'mm_deployed_view';
 COMMENT ON FUNCTION managed_internal.deployed_view IS 'The view of a model in an environment, and its grain there.';
 
@@ -124,9 +125,16 @@ RETURNS TABLE (finding text, subject text, rows bigint, source text, destination
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT diff.*
-    FROM managed_internal.deployed_view(model, table_diff.source) s,
-         managed_internal.deployed_view(model, table_diff.destination) d,
-         managed_internal.diff_views(s.view, d.view, coalesce(key, s.grain, d.grain), samples) diff;
+    FROM managed_internal.deployed_view(table_diff.model, table_diff.source) s
+    CROSS JOIN managed_internal.deployed_view(table_diff.model, table_diff.destination) d
+    CROSS JOIN LATERAL (
+        SELECT 'data timestamp', NULL, NULL::bigint, ss.data_timestamp::text, ds.data_timestamp::text
+        FROM managed.status ss, managed.status ds
+        WHERE (ss.model, ss.environment, ds.model, ds.environment) = (s.model, s.environment, d.model, d.environment)
+          AND ss.physical_table <> ds.physical_table AND ss.data_timestamp <> ds.data_timestamp
+      UNION ALL
+        SELECT * FROM managed_internal.diff_views(s.view, d.view, coalesce(key, s.grain, d.grain), samples)
+    ) diff;
 END;
 COMMENT ON FUNCTION managed.table_diff IS 'Compares a model in two environments by key, or else by its grain: columns, row counts and sample rows.';
 

@@ -137,3 +137,15 @@ def test_audits_run_with_the_models_rights(shop):
     shop.apply()
     assert as_ana.rows(RESULTS, "ana.m") == [("who", True, 0)]
     assert shop.connect(ben).error(RESULTS, "ana.m").sqlstate == "42501"
+
+
+def test_the_plan_checks_names_and_types_in_audits(shop):
+    shop.model("shop.totals", "SELECT 1 AS total")
+    for header, audit, words in [
+            ("audits (not_null(columns := idd))", "", '"idd" does not exist'),
+            ("audits (accepted_values(column := id, is_in := ('a')))", "", "invalid input syntax"),
+            ("", "; AUDIT (name a); SELECT nope FROM @this_model, shop.totals", '"nope" does not exist'),
+            ("", "; AUDIT (name a); TABLE shop.total", 'meant the model "shop.totals"')]:
+        shop.model("shop.orders", ORDERS + audit, header=header)
+        text = str(shop.error("SELECT managed.plan()"))
+        assert 'model "shop.orders"' in text and 'audit "' in text and words in text

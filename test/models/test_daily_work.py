@@ -22,6 +22,7 @@ def test_table_diff_by_grain(shop):
     shop.apply("dev")
     shop.execute("SET search_path = shop")
     assert shop.rows(DIFF % "'m', 'dev', samples => 1") == [
+        ("data timestamp", None, None, *(shop.status("data_timestamp", side)["shop.m"] for side in ("dev", "prod"))),
         ("column retyped", "id", None, "bigint", "integer"),
         ("column added", "extra", None, "json", None),
         ("column removed", "status", None, None, "text"),

@@ -63,6 +63,7 @@ def test_properties_keep_their_place_and_spelling_through_updates(db):
 def test_dropping(db):
     db.define("s.orders", "SELECT 1")
     assert 'meant "s.orders"' in str(db.error("SELECT managed.drop_model('s.order')"))
+    assert 'meant "s.orders"' in str(db.error("SELECT managed.refresh('orders')"))
     db.execute("SELECT managed.drop_model('S.Orders'), managed.drop_model('s.orders', if_exists => true)")
     assert db.rows("TABLE managed.models") == [] and "skipping" in db.notices[-1]
 

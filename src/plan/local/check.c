@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 
+#include "audit/audit.h"
 #include "catalog/placement.h"
 #include "common/lists.h"
 #include "common/names.h"
@@ -223,6 +224,22 @@ check_view(const DeploymentPlan *plan, Step *step)
 	}
 }
 
+static Parent *
+planned_model(const char *name, void *plan)
+{
+	foreach_item(Step, step, ((DeploymentPlan *) plan)->steps)
+	{
+		if (mm_has_relation(step->new) && strcmp(step->name, name) == 0)
+		{
+			Parent *parent = palloc(sizeof(Parent));
+
+			*parent = (Parent){step->new->model, known_columns(step)};
+			return parent;
+		}
+	}
+	return NULL;
+}
+
 void
 mm_local_check(DeploymentPlan *plan)
 {
@@ -238,5 +255,12 @@ mm_local_check(DeploymentPlan *plan)
 		}
 		if (step->moves)
 			check_view(plan, step);
+	}
+
+	/* An audit may read any model, so it waits until all have their columns. */
+	foreach_item(Step, step, plan->operation == OPERATION_ROLLBACK ? NIL : plan->steps)
+	{
+		if (step->action != STEP_NONE && step->new != NULL)
+			mm_audit_check(step->new->model, planned_model, plan);
 	}
 }
