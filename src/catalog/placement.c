@@ -58,7 +58,9 @@ void
 mm_catalog_delete_version(int id)
 {
 	mm_catalog_run("WITH history AS"
-				   "  (DELETE FROM managed_internal.history WHERE version_id = $1)"
+				   "  (DELETE FROM managed_internal.history WHERE version_id = $1),"
+				   " progress AS"
+				   "  (DELETE FROM managed_internal.progress WHERE version_id = $1)"
 				   " DELETE FROM managed_internal.versions WHERE id = $1",
 				   mm_arg_int64(id));
 }

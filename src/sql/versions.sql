@@ -22,7 +22,7 @@ COMMENT ON TABLE managed_internal.versions IS 'One row per physical table or vie
 -- Apart from versions, so that a deployment never waits for a refresh's row
 -- lock.  Written only under the version's lock.
 CREATE TABLE managed_internal.progress (
-    version_id          bigint PRIMARY KEY REFERENCES managed_internal.versions ON DELETE CASCADE,
+    version_id          bigint PRIMARY KEY, -- a foreign key would break a parallel restore
     frontier            text,           -- NULL makes the next refresh reinitialize
     binding             text,           -- digest of what the frontier's refresh was compiled against
     data_timestamp      timestamptz,    -- NULL until the first refresh
