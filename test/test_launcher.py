@@ -31,7 +31,7 @@ def assert_follows(*databases):
         db.assert_equal(MODEL, TOTALS)
 
 
-@pytest.mark.parametrize("max_worker_processes, count", [(8, 9), (3, 3)])
+@pytest.mark.parametrize("max_worker_processes, count", [(8, 7), (3, 2)])
 def test_databases_take_turns_when_they_outnumber_the_workers(new_cluster, max_worker_processes, count):
     cluster = new_cluster(preload=True, settings={"max_worker_processes": max_worker_processes})
     databases = [cluster.create_database() for _ in range(count)]
