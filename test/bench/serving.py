@@ -16,7 +16,7 @@ BY_REGION = "SELECT region, sum(amount) AS amount FROM by_customer GROUP BY regi
 def update_load(orders, seconds, rate=None, rows=1):
     """Updates orders from two clients, that many rows a transaction; returns the rows updated a second."""
     which = "id = :id" if rows == 1 else f"id BETWEEN :id AND :id + {rows - 1}"
-    script = f"\\set id random(1, {orders.count - rows + 1})\nUPDATE orders SET amount = amount + 1 WHERE {which}"
+    script = f"\\set id random(1, {orders.count - rows + 1})\nUPDATE orders SET amount = amount + 1 WHERE {which};\n"
     throttle = [f"--rate={rate / rows}"] if rate else []
     result = orders.db.cluster.run("pgbench", "--no-vacuum", "--protocol=prepared", "--client=2", "--max-tries=5",
                                    f"--time={max(round(seconds), 1)}", "--file=-", *throttle,
