@@ -122,7 +122,7 @@ driving_atoms(const Term *term)
 	return atoms;
 }
 
-/* Other atoms, such as a calendar from generate_series, serve if no input does. */
+/* Other atoms, such as a calendar from generate_series, serve if no table does. */
 static List *
 driving_keys(Program *program, const Term *term, List *driver)
 {
@@ -134,7 +134,7 @@ driving_keys(Program *program, const Term *term, List *driver)
 	if (keys != NIL)
 		return keys;
 	foreach_item(Atom, atom, driver)
-		if (atom->kind != ATOM_INPUT && !atom->is_filter)
+		if (!atom->is_filter)
 			keys = list_concat(keys, mm_row_identity(program, term, atom));
 	return keys;
 }

@@ -91,13 +91,10 @@ translate_ungrouped(Scope *scope, Node *expression, bool inside)
 }
 
 /* Built-in aggregates that collect their input are all named for it. */
-static bool
-may_depend_on_order(const Aggref *call)
+bool
+mm_collects_in_order(Oid aggregate)
 {
-	const char *name = get_func_name(call->aggfnoid);
-
-	return call->aggorder == NIL && call->aggdistinct == NIL &&
-		   (call->aggfnoid >= FirstNormalObjectId || strstr(name, "agg") != NULL);
+	return aggregate >= FirstNormalObjectId || strstr(get_func_name(aggregate), "agg") != NULL;
 }
 
 /* Direct arguments, as of percentile_cont, can use keys and nothing else. */
@@ -108,7 +105,7 @@ translate_aggregate(Scope *scope, Aggref *original)
 	Aggref *call = copyObject(original);
 	Node *direct = mm_translate((Node *) original->aggdirectargs, scope);
 
-	if (may_depend_on_order(call))
+	if (call->aggorder == NIL && call->aggdistinct == NIL && mm_collects_in_order(call->aggfnoid))
 		mm_refuse_lost_order(scope, psprintf("%s()", get_func_name(call->aggfnoid)));
 	call->aggdirectargs = NIL;
 	call = (Aggref *) mm_export_vars(atom->rows,

@@ -30,11 +30,13 @@ mm_translate_keys(List *clauses, List *target_list)
 	return keys;
 }
 
-/* SQL does not promise that order, but PostgreSQL keeps it and people rely on it. */
+/* SQL does not promise that order, but short of a join PostgreSQL keeps it. */
 void
 mm_refuse_lost_order(Scope *scope, const char *construct)
 {
-	if (scope->reads_ordered)
+	List *from = scope->query->jointree->fromlist;
+
+	if (scope->reads_ordered && list_length(from) == 1 && IsA(linitial(from), RangeTblRef))
 		mm_refuse(
 			scope->program,
 			psprintf("%s relies on the ORDER BY of a subquery, not on one of its own",
@@ -170,7 +172,7 @@ mm_translate_query(Query *query, Scope *parent)
 	term = query->setOperations ? mm_translate_set_operation(&scope, query->setOperations)
 								: translate_select(&scope, grouped);
 	term = apply_limit(&scope, term);
-	term->ordered = query->sortClause != NIL || (scope.reads_ordered && !grouped);
+	term->ordered = query->sortClause != NIL ? !query->hasDistinctOn : scope.reads_ordered && !grouped;
 	return term;
 }
 

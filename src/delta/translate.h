@@ -60,6 +60,7 @@ extern void mm_grouping_finish(Scope *scope);
 extern Node *mm_grouping_translate(Scope *scope, Node *expression);
 extern Node *mm_grouping_translate_entry(Scope *scope, TargetEntry *entry);
 extern bool mm_is_grouping_key(const Scope *scope, const Node *expression);
+extern bool mm_collects_in_order(Oid aggregate);
 
 /* window.c */
 extern Term *mm_translate_windows(Scope *scope, Term *term);

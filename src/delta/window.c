@@ -6,6 +6,8 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "common/lists.h"
 #include "delta/translate.h"
@@ -49,8 +51,6 @@ window_index(Windowing *windowing, WindowClause *clause)
 	for (int i = 0; i < list_length(windowing->references); i++)
 		if (list_nth_int(windowing->references, i) == (int) clause->winref)
 			return i;
-	if (clause->orderClause == NIL)
-		mm_refuse_lost_order(windowing->scope, "a window");
 	*window = (Window){export_keys(windowing, clause->orderClause), clause->frameOptions};
 	atom->windows = lappend(atom->windows, window);
 	atom->bounds =
@@ -59,6 +59,17 @@ window_index(Windowing *windowing, WindowClause *clause)
 		lappend(atom->bounds, mm_translate(clause->endOffset, windowing->scope));
 	windowing->references = lappend_int(windowing->references, (int) clause->winref);
 	return list_length(atom->windows) - 1;
+}
+
+/* With no ORDER BY all rows are peers, which makes no difference to a rank or a sum. */
+static bool
+depends_on_input_order(const WindowFunc *call, const WindowClause *clause)
+{
+	if (clause->orderClause != NIL)
+		return false;
+	if (call->winagg)
+		return (clause->frameOptions & FRAMEOPTION_ROWS) || mm_collects_in_order(call->winfnoid);
+	return strstr(get_func_name(call->winfnoid), "rank") == NULL && call->winfnoid != F_CUME_DIST_;
 }
 
 /* Calls of other windows stay, with their arguments passed through. */
@@ -77,6 +88,8 @@ read_from_operator(Node *node, Windowing *windowing)
 		{
 			WindowFunc *call = (WindowFunc *) mm_export_vars(atom->rows, node);
 
+			if (depends_on_input_order(call, clause))
+				mm_refuse_lost_order(windowing->scope, "a window function");
 			call->winref = window_index(windowing, clause);
 			return (Node *) mm_operator_column(atom, (Node *) call);
 		}
