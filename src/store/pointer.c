@@ -149,7 +149,9 @@ mm_pointer_check_name(const Model *model, const char *environment)
 static bool
 replaces_in_place(Oid view, const List *columns)
 {
-	return mm_columns_start_with(columns, mm_store_visible_columns(view));
+	List *shown = mm_store_visible_columns(view);
+
+	return mm_same_columns(list_truncate(list_copy(columns), list_length(shown)), shown);
 }
 
 static void

@@ -57,9 +57,6 @@ extern char *mm_store_select_all(const Version *version);
 
 extern List *mm_column_names(const List *columns);
 
-/* Whether the first Columns are those of "prefix", in name and in type. */
-extern bool mm_columns_start_with(const List *columns, const List *prefix);
-
 /* replace.c */
 
 /*

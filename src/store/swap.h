@@ -7,8 +7,8 @@
 
 #include "nodes/pg_list.h"
 
-/* For work that nobody is waiting for, and that will be tried again. */
-#define BRIEF_WAIT_MS 1000
+/* For the janitor, which holds earlier locks meanwhile and will try again anyway. */
+#define BRIEF_WAIT_MS 200
 
 extern void mm_swap_init(void);
 

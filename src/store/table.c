@@ -91,9 +91,12 @@ mm_refuse_table_write(PG_FUNCTION_ARGS)
 List *
 mm_store_columns(Oid relid)
 {
-	Relation relation = relation_open(relid, AccessShareLock);
+	Relation relation = try_relation_open(relid, AccessShareLock);
 	List *columns = NIL;
 
+	/* A plan holds no lock that would keep a deployment from dropping it. */
+	if (relation == NULL)
+		return NIL;
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
@@ -103,7 +106,7 @@ mm_store_columns(Oid relid)
 						   attribute->atttypmod, attribute->attcollation};
 		columns = lappend(columns, column);
 	}
-	relation_close(relation, NoLock);
+	relation_close(relation, AccessShareLock);
 	return columns;
 }
 

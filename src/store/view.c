@@ -67,23 +67,6 @@ mm_column_names(const List *columns)
 	return names;
 }
 
-bool
-mm_columns_start_with(const List *columns, const List *prefix)
-{
-	if (list_length(columns) < list_length(prefix))
-		return false;
-	foreach_item(Column, expected, prefix)
-	{
-		const Column *column = list_nth(columns, item_index(expected));
-
-		if (strcmp(column->name, expected->name) != 0 || column->type != expected->type ||
-			column->typmod != expected->typmod ||
-			column->collation != expected->collation)
-			return false;
-	}
-	return true;
-}
-
 static Query *
 analyze_text(const char *sql)
 {
@@ -166,15 +149,6 @@ store_query(Oid view, const Model *model, const Analysis *analysis, bool replace
 	CommandCounterIncrement();
 }
 
-static bool
-has_columns(Oid view, const List *columns)
-{
-	List *present = mm_store_visible_columns(view);
-
-	return list_length(present) == list_length(columns) &&
-		   mm_columns_start_with(columns, present);
-}
-
 void
 mm_store_ensure_view(const Version *version, const Analysis *analysis)
 {
@@ -183,7 +157,8 @@ mm_store_ensure_view(const Version *version, const Analysis *analysis)
 
 	if (is_bound_to(view, analysis))
 		return;
-	if (OidIsValid(view) && has_columns(view, analysis->columns))
+	if (OidIsValid(view) &&
+		mm_same_columns(mm_store_visible_columns(view), analysis->columns))
 	{
 		mm_swap_lock(list_make1_oid(view), mm_swap_timeout());
 		store_query(view, model, analysis, true);

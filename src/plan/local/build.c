@@ -29,6 +29,16 @@ typedef struct Build
 	const char *model; /* being worked on, or NULL */
 } Build;
 
+Version *
+mm_local_version(const ModelSnapshot *snapshot)
+{
+	Version *version = mm_catalog_version(mm_catalog_version_id(snapshot));
+
+	if (version == NULL)
+		elog(ERROR, "version %s is not in the catalog", snapshot->version);
+	return version;
+}
+
 static void
 build_error_context(void *arg)
 {

@@ -19,20 +19,6 @@
 #include "store/pointer.h"
 #include "store/store.h"
 
-Version *
-mm_local_version(const ModelSnapshot *snapshot)
-{
-	Version *version = mm_catalog_version(mm_catalog_version_id(snapshot));
-
-	/* managed.plan() takes no lock, so the janitor may be at work beside it. */
-	if (version == NULL)
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("version %s of model \"%s\" has just expired",
-							   snapshot->version, snapshot->model->name),
-						errhint("Try again.")));
-	return version;
-}
-
 static Oid
 relation_of(const ModelSnapshot *snapshot)
 {

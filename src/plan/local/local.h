@@ -12,10 +12,10 @@
 extern void mm_local_survey(DeploymentPlan *plan);
 extern void mm_local_check(DeploymentPlan *plan);
 
+/* build.c */
+
 /* The Version of a snapshot that this database has a row for. */
 extern Version *mm_local_version(const ModelSnapshot *snapshot);
-
-/* build.c */
 
 /* All of deploy() that readers do not notice.  Returns the Versions with indexes to drop.
  */
