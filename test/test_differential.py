@@ -14,7 +14,7 @@ def test_generated_models_equal_their_queries(cluster, seed):
     round_ = Round(seed, size=40)
     trials = round_.run(cluster)
     if failed := [trial for trial in trials if trial.failure]:
-        case, failure = Shrinker(cluster, failed[0], seconds=20).shrink()
+        case, failure = Shrinker(cluster, failed[0], attempts=100).shrink()
         pytest.fail(f"{len(failed)} failed, such as:\n{case}\n{failure.kind}\n{failure.detail}", pytrace=False)
     assert len(trials) > len(round_.trials) / 3
 

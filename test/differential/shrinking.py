@@ -1,5 +1,4 @@
 """Greedy reduction of a failed trial to a small case that fails in the same way."""
-import time
 from dataclasses import replace
 
 from .cases import run_case
@@ -69,17 +68,17 @@ def _fewer_columns(case):
 
 
 class Shrinker:
-    def __init__(self, cluster, trial, seconds):
+    def __init__(self, cluster, trial, attempts):
         self.cluster = cluster
         self.trial = trial
-        self.deadline = time.monotonic() + seconds
+        self.attempts = attempts
         self.case, self.record, self.failure = trial.case, trial.record, trial.failure
         self.tried = set()
 
     def accepts(self, case):
         """Adopts the case if it is shorter and fails as the trial did."""
         text = str(case)
-        if len(text) >= len(str(self.case)) or text in self.tried or time.monotonic() > self.deadline:
+        if len(text) >= len(str(self.case)) or text in self.tried or len(self.tried) >= self.attempts:
             return False
         self.tried.add(text)
         failure = run_case(self.cluster, case)
@@ -89,7 +88,7 @@ class Shrinker:
         return False
 
     def accepts_query(self, recording):
-        if time.monotonic() > self.deadline:
+        if len(self.tried) >= self.attempts:
             return False
         query, incremental, record = self.trial.regenerated(recording)
         if len(query) < len(self.case.query) and self.accepts(replace(self.case, query=query, incremental=incremental)):
@@ -98,7 +97,7 @@ class Shrinker:
         return False
 
     def shrink(self):
-        """The smallest case found in the time allowed, and its failure."""
+        """The smallest case found in so many attempts, and its failure."""
         passes = [(lambda: _fewer_steps(self.case), self.accepts),
                   (lambda: self.record.simplifications(), self.accepts_query),
                   (lambda: _less_data(self.case), self.accepts)]

@@ -1,0 +1,40 @@
+"""The differential tester catches a rule broken on purpose, in a copy of the source."""
+import shutil
+
+import pytest
+
+from differential.rounds import Round
+from differential.shrinking import Shrinker
+from harness import ROOT, Cluster, Installation
+from harness.installation import mirror_sources
+
+# The file in src/delta, the right code, the wrong code, and the features that the queries need.
+MUTANTS = {
+    "linear: rows that changed on both sides of a join count twice":
+        ("change.c", "list_length(changes) % 2 == 0", "false", ("join",)),
+    "keyed: a key that is NULL is looked up by equality":
+        ("keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
+    "totals: a sum of nothing but NULLs is zero":
+        ("totals.c", "return mm_when(mm_is_positive(count), result);", "return result;", ("aggregate",)),
+}
+
+
+def install_mutant(directory, name, right, wrong):
+    built = Installation().build(ROOT)
+    shutil.copytree(built, directory / built.relative_to(ROOT))  # so that one file is compiled
+    mirror_sources(ROOT, directory)
+    path = directory / "src" / "delta" / name
+    assert path.read_text().count(right) == 1, f"{name} has changed: give this mutant another place"
+    path.write_text(path.read_text().replace(right, wrong))
+    return Installation.from_source(directory)
+
+
+@pytest.mark.parametrize("mutant", MUTANTS)
+def test_wrong_rows_are_found_and_shrunk(mutant, tmp_path):
+    *edit, features = MUTANTS[mutant]
+    with Cluster(install_mutant(tmp_path, *edit)) as cluster:
+        trials = (trial for seed in range(1, 20) for trial in Round(seed, 30, 1, features).run(cluster))
+        caught = next((trial for trial in trials if trial.failure and trial.failure.kind == "wrong rows"), None)
+        assert caught, "the tester missed it"
+        case, failure = Shrinker(cluster, caught, attempts=8).shrink()
+    assert failure.kind == "wrong rows" and len(str(case)) < len(str(caught.case))
