@@ -24,6 +24,8 @@ SET_FUNCTIONS = [
     ("generate_series(1, ({} % 3)::int)", "int", ["int"]), ("jsonb_each_text({})", "jsonb", ["text", "text"]),
     ("jsonb_array_elements_text({} -> 'b')", "jsonb", ["text"]), ("jsonb_object_keys({})", "jsonb", ["text"]),
 ]
+FRAMES = ("ROWS 1 PRECEDING", "ROWS BETWEEN CURRENT ROW AND 2 FOLLOWING", "GROUPS 1 PRECEDING EXCLUDE TIES",
+          "RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW")
 MAX_REFERENCES = 7  # past this many tables, a query stops growing
 
 
@@ -96,6 +98,8 @@ class Generator(Expressions):
     def item(self, depth):
         if self.choices.chance(0.45 if depth > 0 and self._references < MAX_REFERENCES else 0):
             return self.derived(self.query(depth - 1))
+        if self._references and self.choices.chance(0.04):
+            return self.derived(Select("SELECT * FROM (VALUES (1), (2), (2), (NULL)) v(c1)", ["int"]))
         self._references += 1
         relation = self.choices.pick(self.relations)
         return self.aliased(relation.name, Relation(self.alias("r"), relation.columns))
@@ -123,11 +127,23 @@ class Generator(Expressions):
         if self.choices.chance(0.1) and (nested := self.join(right, depth)) is not right:
             right = Rows(f"({nested.sql})", nested.scope)
         scope = left.scope + right.scope
+        if self.choices.chance(0.25) and (shared := self.shared_column(left, right)):
+            merged = self.alias("u")
+            return Rows(f"{left.sql} {kind} {right.sql} USING ({shared}) AS {merged}",
+                        [Term(f"{merged}.{shared}", "int", True), *scope])
         # PostgreSQL itself needs an equality for FULL JOIN.
         on = self.match(left.scope, right.scope, equality=kind == "FULL JOIN")
         if self.choices.chance(0.2):
             on += f" AND {self.condition(scope, depth if self.choices.chance(0.3) else 0, 1)}"
         return Rows(f"{left.sql} {kind} {right.sql} ON {on}", scope)
+
+    def shared_column(self, *sides):
+        """The name of a whole-number column that each side has exactly once, or None."""
+        for name in ("k", "c1"):
+            found = [[term.type for term in side.scope if term.sql.endswith(f".{name}")] for side in sides]
+            if found == [["int"]] * len(sides):
+                return name
+        return None
 
     @part
     def set_function(self, scope):
@@ -278,7 +294,7 @@ class Generator(Expressions):
                 Term("row_number()", "int"), Term("ntile(2)", "int"), Term(f"lag({argument.sql})", argument.type),
                 Term(f"lead({argument.sql}, 2)", argument.type), Term(f"first_value({argument.sql})", argument.type),
                 self.aggregate(terms, plain=True)))
-            return Term(f"{value.sql} OVER ({partition}ORDER BY {order} ROWS 1 PRECEDING)", value.type)
+            return Term(f"{value.sql} OVER ({partition}ORDER BY {order} {self.choices.pick(FRAMES)})", value.type)
         value = self.choices.pick((Term("rank()", "int"), Term("dense_rank()", "int"), Term("cume_dist()", "opaque"),
                                    self.aggregate(terms, plain=True)), (2, 1, 1, 5))
         order = f"ORDER BY {self.ordering([argument.sort_key()])}" if self.choices.chance(0.7) else ""

@@ -13,14 +13,14 @@ MAX_ROWS = 2000  # a query that returns more costs more than it tells
 
 @dataclass
 class Trial:
-    """A generated model, with what it takes to generate it again."""
+    """A model, and if it was generated, what it takes to generate it again."""
     name: str
     case: Case
-    relations: list
-    features: tuple
-    depth: int
-    record: Node
-    used: set
+    relations: list = None
+    features: tuple = None
+    depth: int = None
+    record: Node = None
+    used: set = None
     skips: bool = False  # is refreshed only after every other step
     rebuilds: bool = False  # is refreshed in full before the last step
     min_rows: int = 0  # to be worth trying: most queries that start empty stay so
@@ -87,31 +87,33 @@ class Round:
 
     def run(self, cluster):
         """Sets the failure of each trial that has one; returns the trials that were run."""
+        count = len(self.inputs) - len(self.views)
+        parents, others = self.trials[:count], self.trials[count:]
         with Session(cluster) as session:
             session.run(self.tables + self.views)
-            trials = self._deploy(session)
-            for trial in trials:
-                trial.failure = trial.failure or session.attempt(session.compare, trial.name, trial.case)
-            for number, step in enumerate(self.steps):
-                for trial in trials:
-                    if trial.rebuilds and number == STEPS - 1 - trial.skips and not trial.failure:
-                        trial.failure = session.attempt(session.run, [_full_refresh(trial.name)])
-                session.run(step)
-                for trial in trials:
-                    if not trial.failure and not (trial.skips and number % 2 == 0):
-                        trial.failure = session.attempt(session.refresh_and_compare, trial.name, trial.case)
+            # Models that others read go first, since the others cannot even be tried without them.
+            for number, parent in enumerate(parents, 1):
+                _deploy_some(session, [parent])
+                if parent.failure:
+                    return parents[:number]
+            trials = parents + [trial for trial in others if is_practical(session, trial)]
+            run_trials(session, trials, self.steps)
         return trials
 
-    def _deploy(self, session):
-        """Models that others read go first, since the others cannot even be tried without them."""
-        count = len(self.inputs) - len(self.views)
-        for number, parent in enumerate(self.trials[:count], 1):
-            _deploy_some(session, [parent])
-            if parent.failure:
-                return self.trials[:number]
-        others = [trial for trial in self.trials[count:] if is_practical(session, trial)]
-        _deploy_some(session, others)
-        return self.trials[:count] + others
+
+def run_trials(session, trials, steps):
+    """Deploys them together, takes them through the steps, and sets the failure of each that has one."""
+    _deploy_some(session, trials)
+    for trial in trials:
+        trial.failure = trial.failure or session.attempt(session.compare, trial.name, trial.case)
+    for number, step in enumerate(steps):
+        for trial in trials:
+            if trial.rebuilds and number == len(steps) - 1 - trial.skips and not trial.failure:
+                trial.failure = session.attempt(session.run, [_full_refresh(trial.name)])
+        session.run(step)
+        for trial in trials:
+            if not trial.failure and not (trial.skips and number % 2 == 0):
+                trial.failure = session.attempt(session.refresh_and_compare, trial.name, trial.case)
 
 
 def is_practical(session, trial):

@@ -26,6 +26,10 @@ TYPES = {
 CANONICAL = ("int", "text", "money", "float", "bool", "date", "time", "array", "jsonb")
 COMPARABLE = (*CANONICAL, "numeric")
 
+# Other SQL types that a column may have, and that take the same values.
+VARIANTS = {"int": ["bigint", "smallint", "information_schema.cardinal_number"],  # the last is a domain
+            "text": ["varchar", 'text COLLATE "C"'], "float": ["float4"], "time": ["timestamp"]}
+
 AWKWARD_NAMES = ['"Mixed Case"', '"order"', "weight", "xid", '"é"']
 
 
@@ -33,7 +37,8 @@ AWKWARD_NAMES = ['"Mixed Case"', '"order"', "weight", "xid", '"é"']
 class Table:
     name: str
     columns: dict  # name: type
-    primary_key: bool = False
+    variants: dict  # name: SQL type, where it is not the usual one
+    key: str = ""  # the constraint on id
     partitioned: bool = False
     indexed: bool = False
 
@@ -41,7 +46,7 @@ class Table:
         return replace(self, columns={name: kind for name, kind in self.columns.items() if name != column})
 
     def __str__(self):
-        columns = [f"{name} {TYPES[kind][0]}{' PRIMARY KEY' if self.primary_key and name == 'id' else ''}"
+        columns = [f"{name} {self.variants.get(name, TYPES[kind][0])} {self.key if name == 'id' else ''}".strip()
                    for name, kind in self.columns.items()]
         sql = f"CREATE TABLE {self.name} ({', '.join(columns)})"
         if self.partitioned:
@@ -84,12 +89,15 @@ class Schema:
             columns[f"{kind}_1"] = kind
         if random.random() < 0.3:
             columns[random.choice(AWKWARD_NAMES)] = random.choice(("int", "text"))
-        return Table(name, columns, random.random() < 0.4, random.random() < 0.15, random.random() < 0.5)
+        variants = {name: random.choice(VARIANTS[kind]) for name, kind in columns.items()
+                    if kind in VARIANTS and random.random() < 0.2}
+        key = random.choices(("", "PRIMARY KEY", "UNIQUE"), (5, 4, 1))[0]
+        return Table(name, columns, variants, key, random.random() < 0.15, random.random() < 0.5)
 
     def _value(self, table, column):
         kind = table.columns[column]
-        if column == "id" and table.primary_key:
-            return str(self.random.randrange(10))
+        if column == "id" and table.key:
+            return "NULL" if table.key == "UNIQUE" and self.random.random() < 0.3 else str(self.random.randrange(10))
         if self.random.random() < 0.15:
             return "NULL"
         if kind == "text" and self.random.random() < 0.08:
@@ -101,7 +109,7 @@ class Schema:
         for _ in range(count):
             duplicate = rows and self.random.random() < 0.2
             rows.append(rows[-1] if duplicate else {column: self._value(table, column) for column in table.columns})
-        return Insert(table.name, rows, " ON CONFLICT DO NOTHING" if table.primary_key else "")
+        return Insert(table.name, rows, " ON CONFLICT DO NOTHING" if table.key else "")
 
     def _condition(self):
         column, value = self.random.choice(("id", "k", "v")), self.random.randrange(5)
@@ -110,7 +118,7 @@ class Schema:
 
     def _update(self, table):
         assignments = []
-        for column in self.random.sample(list(table.columns)[table.primary_key:], self.random.randint(1, 2)):
+        for column in self.random.sample(list(table.columns)[bool(table.key):], self.random.randint(1, 2)):
             rotate = table.columns[column] == "int" and self.random.random() < 0.4
             assignments.append(f"{column} = {f'({column} + 1) % 5' if rotate else self._value(table, column)}")
         return f"UPDATE {table.name} SET {', '.join(assignments)} WHERE {self._condition()}"

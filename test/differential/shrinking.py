@@ -19,7 +19,8 @@ def _smaller_batches(statements):
             subsets = [rows[:half], rows[half:], *(_without(rows, row) for row in range(len(rows)))]
             smaller = [replace(statement, rows=subset) for subset in subsets]
         elif isinstance(statement, Table):
-            smaller = [replace(statement, **{option: False}) for option in ("partitioned", "indexed", "primary_key")]
+            plain = {"partitioned": False, "indexed": False, "key": "", "variants": {}}
+            smaller = [replace(statement, **{option: value}) for option, value in plain.items()]
         for simpler in smaller:
             yield [*statements[:index], simpler, *statements[index + 1:]]
 
