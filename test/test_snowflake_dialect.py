@@ -6,8 +6,7 @@ from dialect import REFUSED, SOURCES, TRANSLATED, ZONES, Imitation, comparable
 
 EXTRAS = """
     CREATE FUNCTION own(int) RETURNS int IMMUTABLE RETURN $1;
-    CREATE FUNCTION public.upper(int) RETURNS int IMMUTABLE RETURN $1;
-    CREATE COLLATION linguistic (provider = icu, locale = 'en')"""
+    CREATE FUNCTION public.upper(int) RETURNS int IMMUTABLE RETURN $1"""
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +19,16 @@ def shop(cluster):
     cluster.drop_database(db.name)
 
 
-def ddl(db, query):
+def define(db, query):
+    if "linguistic" in query:
+        if not db.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i' AND collname = 'en-x-icu'"):
+            pytest.skip("this server has no ICU")
+        db.execute('CREATE COLLATION IF NOT EXISTS linguistic FROM "en-x-icu"')
     db.define("probe", query, refresh_mode="AUTO")
+
+
+def ddl(db, query):
+    define(db, query)
     db.notices.clear()
     statement = db.value("SELECT managed.snowflake_ddl('probe')")
     assert db.notices == []
@@ -80,8 +87,7 @@ def test_traps_that_the_imitation_lacks(shop, expression, text):
 
 @pytest.mark.parametrize("name, query", REFUSED, ids=[query[:50] for _, query in REFUSED])
 def test_refused_by_name(shop, name, query):
-    shop.define("probe", query if query.startswith(("SELECT", "WITH")) else f"SELECT {query} AS x FROM t",
-                refresh_mode="AUTO")
+    define(shop, query if query.startswith(("SELECT", "WITH")) else f"SELECT {query} AS x FROM t")
     error = shop.error("SELECT managed.snowflake_ddl('probe')")
     assert error.sqlstate == "0A000" and error.diag.message_hint
     construct, model = error.diag.message_primary.rsplit(" for Snowflake in ", 1)
@@ -90,7 +96,7 @@ def test_refused_by_name(shop, name, query):
 
 def test_a_refusal_points_at_the_construct(shop):
     query = "SELECT 'é' AS e,\n  initcap(s) FROM t"
-    shop.define("probe", query)
+    define(shop, query)
     error = shop.error("SELECT managed.snowflake_ddl('probe')")
     assert query[int(error.diag.internal_position) - 1:].startswith("initcap")
 
@@ -101,7 +107,7 @@ def test_any_collation_will_do_where_order_decides_no_row(shop):
 
 
 def test_json_as_text_is_warned_of(shop):
-    shop.define("probe", "SELECT j::text FROM t")
+    define(shop, "SELECT j::text FROM t")
     shop.value("SELECT managed.snowflake_ddl('probe')")
     assert "Snowflake prints differently" in shop.notices[-1]
 
