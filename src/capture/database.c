@@ -3,8 +3,10 @@
  *		Noticing that the database has moved, or is still arriving.
  *
  * A restore brings back the catalog, the rows, the indexes and the grants in no
- * useful order, but it populates materialized views last.  So a database that has
- * deployed something, and whose sentinel is not populated, is being restored.
+ * useful order, but it creates materialized views before any rows and populates
+ * them last.  So the first deployment leaves one as a sentinel.  It cannot be a
+ * member of the extension: pg_dump would either leave it out or, if told to dump
+ * it, refresh it in the middle of pg_upgrade.
  */
 #include "postgres.h"
 
@@ -17,8 +19,10 @@
 #include "capture/capture.h"
 #include "catalog/logs.h"
 #include "common/command.h"
+#include "common/identity.h"
 
-#define SENTINEL "restore_sentinel"
+#define SENTINEL_NAME "restore_sentinel"
+#define SENTINEL "MATERIALIZED VIEW " INTERNAL_SCHEMA "." SENTINEL_NAME
 
 char *
 mm_database_identity(void)
@@ -40,18 +44,25 @@ is_populated(Oid relid)
 	return populated;
 }
 
+/* A restore of the schema alone never populates it, and has nothing to wait for. */
 bool
 mm_database_is_whole(void)
 {
-	return is_populated(mm_catalog_relation(SENTINEL)) || !mm_catalog_has_deployed();
+	Oid sentinel = mm_catalog_relation(SENTINEL_NAME);
+
+	return !OidIsValid(sentinel) || is_populated(sentinel) || !mm_catalog_has_deployed();
 }
 
 void
 mm_database_mark_whole(void)
 {
-	Oid sentinel = mm_catalog_relation(SENTINEL);
+	Oid sentinel = mm_catalog_relation(SENTINEL_NAME);
 
-	if (!is_populated(sentinel))
-		mm_command_as_extension_owner("REFRESH MATERIALIZED VIEW %s",
-									  mm_relation_name(sentinel));
+	if (!OidIsValid(sentinel))
+		mm_command_as_extension_owner(
+			"CREATE " SENTINEL " AS SELECT true AS whole;"
+			"ALTER " SENTINEL " DEPENDS ON EXTENSION managed_models;"
+			"COMMENT ON " SENTINEL " IS 'Empty while a restore is under way.'");
+	else if (!is_populated(sentinel))
+		mm_command_as_extension_owner("REFRESH " SENTINEL);
 }

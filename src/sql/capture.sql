@@ -1,5 +1,5 @@
 -- Everything here is derived, and means nothing in another database, so none of
--- it is dumped but the sentinel at the end.
+-- it is dumped.
 
 CREATE TABLE managed_internal.logs (
     id      bigint PRIMARY KEY,         -- random, so that no other database has it
@@ -55,8 +55,3 @@ REVOKE ALL ON FUNCTION managed_internal.before_drop_extension() FROM PUBLIC;
 
 CREATE EVENT TRIGGER managed_models_uninstall ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
 EXECUTE FUNCTION managed_internal.before_drop_extension();
-
--- A restore populates materialized views after everything else.
-CREATE MATERIALIZED VIEW managed_internal.restore_sentinel AS SELECT true AS whole WITH NO DATA;
-COMMENT ON MATERIALIZED VIEW managed_internal.restore_sentinel IS 'Populated by the first deployment, and by the end of a restore.';
-SELECT pg_catalog.pg_extension_config_dump('managed_internal.restore_sentinel', '');
