@@ -107,6 +107,16 @@ def test_slow_models_leave_a_worker_for_the_rest(db):
     wait_until_current(db, *slow)
 
 
+def test_parents_that_never_rest_do_not_starve_their_child(db):
+    for name, seconds in ("a", 0.11), ("b", 0.17):
+        db.define(name, f"SELECT v FROM t, pg_sleep({seconds})", target_lag=FAST, refresh_mode="FULL")
+    child = db.deploy("child", "SELECT v FROM a UNION ALL SELECT v FROM b", target_lag="1 second")
+    for v in 10, 20:
+        db.execute("INSERT INTO t VALUES (1, %s)", v)
+        wait_until_current(db, child)
+    db.assert_equal(child, "SELECT v FROM t UNION ALL SELECT v FROM t")
+
+
 def test_many_children_share_a_refresh_of_their_parent(db):
     parent = db.define("totals", "SELECT k, v, clock_timestamp() FROM t", "DOWNSTREAM", refresh_mode="FULL")
     children = [db.define(f"child{i}", "SELECT * FROM totals", target_lag="1 second") for i in range(6)]

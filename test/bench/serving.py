@@ -150,7 +150,8 @@ def idle(bench):
             db.execute(f"CREATE TABLE t{number} AS SELECT i AS k, i AS v FROM generate_series(1, 100) i")
             db.define(f"m{number}", f"SELECT k, sum(v) FROM t{number} GROUP BY k", target_lag="1 second")
         db.apply()
-        db.execute("VACUUM ANALYZE")
+        db.execute("ANALYZE")
+        db.execute("VACUUM")  # afterwards, or readers would write WAL as they prune the old statistics
         db.wait_until("SELECT max(lag) < '1 second' FROM managed.status")
         time.sleep(bench.options.seconds / 3)
         watcher = db.value("SELECT pg_backend_pid()")
