@@ -170,6 +170,17 @@ mm_catalog_previous_deployment(const char *target, const char *environment)
 		mm_arg_text(target), mm_arg_text(environment)));
 }
 
+char *
+mm_catalog_generation(void)
+{
+	List *rows = mm_catalog_run(
+		"SELECT ROW((SELECT max(id) FROM managed_internal.deployments),"
+		"           (SELECT count(*) FROM managed_internal.environments),"
+		"           (SELECT count(*) FROM managed_internal.snapshots))::text AS generation");
+
+	return mm_row_text(linitial(rows), "generation");
+}
+
 void
 mm_catalog_add_schema(const char *name, const char *environment)
 {

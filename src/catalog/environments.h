@@ -50,6 +50,10 @@ extern Deployment *mm_catalog_deployment(const char *target, const char *environ
 extern Deployment *mm_catalog_previous_deployment(const char *target,
 												  const char *environment);
 
+/* A text that differs after any deployment, and after the janitor has dropped anything.
+ */
+extern char *mm_catalog_generation(void);
+
 /* Schemas in this database that were created for an environment's views. */
 extern void mm_catalog_add_schema(const char *name, const char *environment);
 extern bool mm_catalog_schema_is_ours(const char *name);

@@ -108,21 +108,23 @@ deploy_and_return(FunctionCallInfo fcinfo, DeploymentPlan *plan)
 }
 
 static DeploymentPlan *
-plan_from_arguments(FunctionCallInfo fcinfo)
+plan_from_arguments(FunctionCallInfo fcinfo, bool locked)
 {
 	char *environment = environment_argument(fcinfo, 0, "environment");
+	Target target = target_argument(fcinfo, 3);
 	ApplyOptions options = {.forward_only = required_bool(fcinfo, 1, "forward_only"),
 							.selects = !PG_ARGISNULL(2),
 							.patterns =
 								PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2)};
 
-	return mm_plan_apply(target_argument(fcinfo, 3), environment, &options);
+	return locked ? mm_plan_apply(target, environment, &options)
+				  : mm_plan_unlocked(target, environment, &options);
 }
 
 Datum
 mm_sql_plan(PG_FUNCTION_ARGS)
 {
-	return return_plan(fcinfo, plan_from_arguments(fcinfo));
+	return return_plan(fcinfo, plan_from_arguments(fcinfo, false));
 }
 
 Datum
@@ -132,7 +134,7 @@ mm_sql_apply(PG_FUNCTION_ARGS)
 	DeploymentPlan *plan;
 
 	mm_begin_deployment("managed.apply()");
-	plan = plan_from_arguments(fcinfo);
+	plan = plan_from_arguments(fcinfo, true);
 	if (reviewed != NULL && strcmp(reviewed, plan->id) != 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("plan \"%s\" is no longer the current plan", reviewed),

@@ -13,6 +13,7 @@
 #include "catalog/environments.h"
 #include "catalog/models.h"
 #include "catalog/pointers.h"
+#include "common/attempt.h"
 #include "common/digest.h"
 #include "common/lists.h"
 #include "plan/category.h"
@@ -20,6 +21,16 @@
 #include "plan/planner.h"
 
 #define PLAN_ID_DIGITS 16
+#define MAX_TRIES 10
+
+typedef struct Draft
+{
+	Target target;
+	const char *environment;
+	const ApplyOptions *options;
+	int tries;
+	DeploymentPlan *plan;
+} Draft;
 
 bool
 mm_has_relation(const ModelSnapshot *snapshot)
@@ -34,8 +45,8 @@ same_version(const Step *step)
 		   step->new != NULL &&strcmp(step->old->version, step->new->version) == 0;
 }
 
-static bool
-same_snapshot(const Step *step)
+bool
+mm_step_is_unchanged(const Step *step)
 {
 	return same_version(step) &&
 		   strcmp(step->old->fingerprint, step->new->fingerprint) == 0;
@@ -94,7 +105,7 @@ make_step(const DeploymentPlan *plan, ModelSnapshot *old, ModelSnapshot *new,
 
 	foreach_item(char, parent, new->parents)
 		step->parents = lappend(step->parents, mm_name_map_get(steps, parent));
-	if (same_snapshot(step))
+	if (mm_step_is_unchanged(step))
 		new->id = old->id;
 	new->suspended = inherits_suspension(step);
 	step->built = !mm_has_relation(new) || same_version(step) || new->id != 0 ||
@@ -130,7 +141,7 @@ choose_action(const Step *step)
 	if (!step->built)
 		return step->new->preview && step->new->model->kind != KIND_VIEW ? STEP_PREVIEW
 																		 : STEP_BUILD;
-	if (same_snapshot(step))
+	if (mm_step_is_unchanged(step))
 		return step->moves ? STEP_REUSE : STEP_NONE;
 	if (same_version(step) || (step->old != NULL && !mm_has_relation(step->new)))
 		return STEP_ALTER;
@@ -223,6 +234,36 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 							 : mm_graph_link(defined, &baseline);
 	return decide(plan, baseline.snapshots,
 				  mm_graph_freeze(nodes, &baseline, options->forward_only));
+}
+
+static void
+plan_once(void *arg)
+{
+	Draft *draft = arg;
+
+	draft->plan = mm_plan_apply(draft->target, draft->environment, draft->options);
+}
+
+/*
+ * Rather than wait for a deployment that may take hours, this starts again if one
+ * commits meanwhile, since it will have seen parts of two states.
+ */
+DeploymentPlan *
+mm_plan_unlocked(Target target, const char *environment, const ApplyOptions *options)
+{
+	Draft draft = {target, environment, options};
+	ErrorData *error;
+	char *generation;
+
+	do
+	{
+		generation = mm_catalog_generation();
+		error = mm_attempt(plan_once, &draft);
+	} while (strcmp(generation, mm_catalog_generation()) != 0 &&
+			 ++draft.tries < MAX_TRIES);
+	if (error != NULL)
+		ReThrowError(error);
+	return draft.plan;
 }
 
 DeploymentPlan *

@@ -33,6 +33,12 @@ extern DeploymentPlan *mm_plan_rollback(Target target, const char *environment,
 										const int64 *deployment);
 extern DeploymentPlan *mm_plan_expire(Target target, const char *environment);
 
+/* mm_plan_apply for a caller that does not hold the deployment lock. */
+extern DeploymentPlan *mm_plan_unlocked(Target target, const char *environment,
+										const ApplyOptions *options);
+
+extern bool mm_step_is_unchanged(const Step *step);
+
 /* Whether a snapshot, which may be NULL, stands for a table or a view. */
 extern bool mm_has_relation(const ModelSnapshot *snapshot);
 

@@ -145,8 +145,8 @@ COMMENT ON COLUMN managed.snapshots.target IS 'The Snowflake target, or NULL for
 GRANT SELECT ON managed.snapshots TO managed_models_user;
 
 CREATE VIEW managed.deployments AS
-SELECT d.id, d.environment, d.operation, d.deployed_by, d.deployed_at, d.models, d.plan_id,
-       nullif(d.target, '') AS target
+SELECT d.id, d.environment, d.operation, d.deployed_by, d.deployed_at,
+       pg_catalog.cardinality(d.models) AS changes, d.plan_id, nullif(d.target, '') AS target
 FROM managed_internal.deployments d
 ORDER BY d.id;
 COMMENT ON VIEW managed.deployments IS 'Who deployed what, and when.';
@@ -155,7 +155,18 @@ COMMENT ON COLUMN managed.deployments.environment IS 'The environment that was d
 COMMENT ON COLUMN managed.deployments.operation IS 'apply, promote or rollback.';
 COMMENT ON COLUMN managed.deployments.deployed_by IS 'The role that called it.';
 COMMENT ON COLUMN managed.deployments.deployed_at IS 'When it was called.';
-COMMENT ON COLUMN managed.deployments.models IS 'The models that changed.';
+COMMENT ON COLUMN managed.deployments.changes IS 'How many models changed; managed.deployed_models names them.';
 COMMENT ON COLUMN managed.deployments.plan_id IS 'The plan that was carried out.';
 COMMENT ON COLUMN managed.deployments.target IS 'The Snowflake target, or NULL for this database.';
 GRANT SELECT ON managed.deployments TO managed_models_user;
+
+CREATE VIEW managed.deployed_models AS
+SELECT d.id AS deployment, d.environment, d.operation, changed.model
+FROM managed_internal.deployments d, pg_catalog.unnest(d.models) WITH ORDINALITY AS changed (model, n)
+ORDER BY d.id, changed.n;
+COMMENT ON VIEW managed.deployed_models IS 'The models that each deployment changed, upstream first.';
+COMMENT ON COLUMN managed.deployed_models.deployment IS 'Its id in managed.deployments.';
+COMMENT ON COLUMN managed.deployed_models.environment IS 'The environment that was deployed to.';
+COMMENT ON COLUMN managed.deployed_models.operation IS 'apply, promote or rollback.';
+COMMENT ON COLUMN managed.deployed_models.model IS 'The name of the model.';
+GRANT SELECT ON managed.deployed_models TO managed_models_user;

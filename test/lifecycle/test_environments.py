@@ -132,8 +132,9 @@ def test_rollback_catches_up_incrementally(shop):
     assert shop.column("SELECT action FROM managed.refresh_history ORDER BY started_at DESC LIMIT 2") == [
         "INCREMENTAL"] * 2
     assert shop.value("SELECT query FROM managed.models WHERE name = 'shop.orders'") == PAID
-    assert shop.rows("SELECT operation, deployed_by = current_user, models FROM managed.deployments") == [
-        (operation, True, ["shop.orders", "shop.totals"]) for operation in ("apply", "apply", "rollback")]
+    assert shop.rows("SELECT operation, deployed_by = current_user, changes FROM managed.deployments") == [
+        (operation, True, 2) for operation in ("apply", "apply", "rollback")]
+    assert shop.column("SELECT model FROM managed.deployed_models") == ["shop.orders", "shop.totals"] * 3
 
 
 def test_rollback_to_a_named_deployment(shop):

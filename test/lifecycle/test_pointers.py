@@ -94,6 +94,20 @@ def test_apply_repairs_what_a_cascade_took(shop):
     assert shop.apply() == []
 
 
+def test_view_that_cannot_be_restored_holds_up_nothing_else(shop):
+    shop.model("shop.names", "SELECT name FROM raw.customers", "VIEW")
+    shop.model("shop.count", "SELECT count(*) FROM shop.names", "VIEW")
+    shop.chain()
+    shop.execute("DROP TABLE raw.customers CASCADE")
+    shop.model("shop.orders", PAID)
+    for environment in ("dev", "prod"):
+        assert [row["model"] for row in shop.apply(environment)] == ["shop.orders", "shop.totals"]
+    assert any('"shop.names" has lost its view' in notice and "raw.customers" in notice for notice in shop.notices)
+    shop.execute("CREATE TABLE raw.customers (name text)")
+    assert [row["model"] for row in shop.apply()] == ["shop.names", "shop.count"]
+    assert shop.rows("TABLE shop.count") == shop.rows("TABLE shop__dev.count") == [(0,)]
+
+
 def test_views_follow_a_table_whose_columns_change(shop):
     reader = shop.create_role()
     shop.model("shop.orders", "SELECT * FROM raw.orders", properties="indexes = ('id')")

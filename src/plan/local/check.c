@@ -10,6 +10,7 @@
 
 #include "audit/audit.h"
 #include "catalog/placement.h"
+#include "common/attempt.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "delta/survey.h"
@@ -25,19 +26,12 @@ relation_of(const ModelSnapshot *snapshot)
 	return mm_store_relation(mm_store_relation_name(snapshot));
 }
 
-/* A DROP ... CASCADE may have taken a relation or a view from under the catalog. */
-void
-mm_local_survey(DeploymentPlan *plan)
+/* A DROP ... CASCADE may have taken a relation from under the catalog. */
+static bool
+is_lost(const Step *step)
 {
-	foreach_item(Step, step, plan->steps)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (!mm_has_relation(step->new))
-			continue;
-		step->built = step->built && OidIsValid(relation_of(step->new));
-		step->moves = !plan->is_new && step->old != NULL &&
-					  !OidIsValid(mm_pointer_find(step->new->model, plan->environment));
-	}
+	return step->built && mm_has_relation(step->new) &&
+		   !OidIsValid(relation_of(step->new));
 }
 
 static List *
@@ -80,7 +74,7 @@ analyze(Step *step)
 		Parent *parent = palloc0(sizeof(Parent));
 
 		parent->model = read->new->model;
-		parent->columns = known_columns(read);
+		parent->columns = read->built ? known_columns(read) : analyze(read)->columns;
 		mm_store_check_readable(parent->model, model);
 		if (is_inlined(parent->model, model))
 		{
@@ -88,6 +82,11 @@ analyze(Step *step)
 			parent->columns = read->analysis->columns;
 			has_clock_literal |= read->analysis->has_clock_literal;
 		}
+		else if (is_lost(read))
+			ereport(ERROR,
+					(errcode(ERRCODE_UNDEFINED_TABLE),
+					 errmsg("model \"%s\" reads model \"%s\", whose relation is missing",
+							step->name, read->name)));
 		parents = lappend(parents, parent);
 	}
 	previous = mm_become_model(model);
@@ -95,6 +94,51 @@ analyze(Step *step)
 	step->analysis->has_clock_literal |= has_clock_literal;
 	mm_identity_restore(previous);
 	return step->analysis;
+}
+
+static void
+prepare_repair(void *arg)
+{
+	Step *step = arg;
+
+	mm_model_require_role(step->new->model);
+	if (is_lost(step))
+		(void) analyze(step);
+}
+
+/* Damage to a model that is not being changed must not hold up the others. */
+static bool
+can_repair(Step *step)
+{
+	ErrorData *error =
+		mm_step_is_unchanged(step) ? mm_attempt(prepare_repair, step) : NULL;
+
+	if (error != NULL)
+		ereport(WARNING,
+				(errmsg("model \"%s\" has lost its view, which this plan cannot restore",
+						step->name),
+				 errdetail_internal("%s", error->message)));
+	return error == NULL;
+}
+
+void
+mm_local_survey(DeploymentPlan *plan)
+{
+	foreach_item(Step, step, plan->steps)
+	{
+		bool lacks_view;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!mm_has_relation(step->new))
+			continue;
+		lacks_view = !plan->is_new && step->old != NULL &&
+					 !OidIsValid(mm_pointer_find(step->new->model, plan->environment));
+		if ((lacks_view || is_lost(step)) && can_repair(step))
+		{
+			step->moves = lacks_view;
+			step->built = step->built && !is_lost(step);
+		}
+	}
 }
 
 static void
@@ -120,7 +164,7 @@ forecast(Step *step)
 	describe_mode(step, forecast.incremental ? "INCREMENTAL" : "FULL", forecast.reason);
 	if (forecast.missing_indexes != NIL)
 		remark(step, psprintf("refreshes would be faster after: %s",
-							  mm_names_join(forecast.missing_indexes, "; ")));
+							  mm_names_join(forecast.missing_indexes, " ")));
 }
 
 static void
@@ -182,7 +226,7 @@ check_version(Step *step)
 		describe_mode(step, mode, why);
 	}
 	if (model->kind == KIND_FULL)
-		describe_mode(step, "FULL", "its kind is FULL");
+		step->refresh_mode = "FULL";
 	if (step->action == STEP_PREVIEW)
 		remark(step, "until it reaches prod it is a preview, which is not refreshed");
 	remark_on_unknown_columns(step, known_columns(step));
@@ -239,6 +283,7 @@ mm_local_check(DeploymentPlan *plan)
 			step->columns = known_columns(step);
 			check_version(step);
 		}
+		step->moves = step->moves && !is_lost(step);
 		if (step->moves)
 			check_view(plan, step);
 	}
