@@ -149,3 +149,20 @@ def test_the_plan_checks_names_and_types_in_audits(shop):
         shop.model("shop.orders", ORDERS + audit, header=header)
         text = str(shop.error("SELECT managed.plan()"))
         assert 'model "shop.orders"' in text and 'audit "' in text and words in text
+
+
+def test_audits_find_models_wherever_they_name_them(shop):
+    """On a first deployment there are no views, so a name that was missed would be an error."""
+    counts = {
+        "SELECT mode() WITHIN GROUP (ORDER BY id) AS order FROM shop.p GROUP BY shop.p.id": 3,
+        "SELECT FROM (p a JOIN shop.p AS b ON a.id IS DISTINCT FROM b.id), generate_series(1, 2), ONLY p": 36,
+        "WITH p AS (SELECT * FROM p WHERE id > 1), q (n) AS MATERIALIZED (TABLE p) SELECT FROM q, shop.p x": 6,
+        "WITH RECURSIVE p AS (SELECT 1 AS id UNION SELECT id + 1 FROM p WHERE id < 5) TABLE p": 5,
+        "SELECT shop.p.*, extract(day FROM now()) FROM shop.p WHERE id + 1 IN (TABLE shop.p)": 2,
+    }
+    audits = "".join(f"; AUDIT (name a{number}, blocking false); {query}" for number, query in enumerate(counts))
+    shop.execute("SET search_path = shop")
+    shop.model("p", "SELECT id FROM raw.orders WHERE id <= 3")
+    shop.model("m", "SELECT 1 AS a" + audits, kind="VIEW")
+    shop.apply()
+    assert dict(zip(counts, shop.column("SELECT offending_rows FROM managed.audit_results"))) == counts
