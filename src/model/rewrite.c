@@ -175,7 +175,12 @@ rewrite_relation(Rewriter *rewriter, Span name, const Scope *scope)
 		copy_tokens(rewriter, name);
 		return;
 	}
-	copy_gap(rewriter, name.first);
+
+	/* A model has no inheritance children, and ONLY cannot precede a subquery. */
+	if (mm_token_is(name.first - 1, "only"))
+		rewriter->out.len -= name.first[-1].length;
+	else
+		copy_gap(rewriter, name.first);
 	appendStringInfoString(&rewriter->out, sql);
 	if (!mm_token_is_identifier(name.end) || mm_token_is_any(name.end, clause_words) ||
 		mm_token_is_any(name.end, joining_words))
