@@ -76,11 +76,16 @@
 #define mm_set_new_storage RelationSetNewRelfilenode
 #endif
 
+/* For a range table of one entry, whose permissions an update looks up from 16 on. */
+#define mm_entry_permissions(table)                                                      \
+	list_make1(addRTEPermissionInfo(&(List *){NIL}, linitial(table)))
 #if PG_VERSION_NUM >= 180000
 #define mm_init_range_table(executor, table)                                             \
-	ExecInitRangeTable(executor, table, NIL, bms_make_singleton(1))
+	ExecInitRangeTable(executor, table, mm_entry_permissions(table),                     \
+					   bms_make_singleton(1))
 #elif PG_VERSION_NUM >= 160000
-#define mm_init_range_table(executor, table) ExecInitRangeTable(executor, table, NIL)
+#define mm_init_range_table(executor, table)                                             \
+	ExecInitRangeTable(executor, table, mm_entry_permissions(table))
 #else
 #define mm_init_range_table ExecInitRangeTable
 #endif
