@@ -94,7 +94,8 @@ translate_ungrouped(Scope *scope, Node *expression, bool inside)
 bool
 mm_collects_in_order(Oid aggregate)
 {
-	return aggregate >= FirstNormalObjectId || strstr(get_func_name(aggregate), "agg") != NULL;
+	return aggregate >= FirstNormalObjectId ||
+		   strstr(get_func_name(aggregate), "agg") != NULL;
 }
 
 /* Direct arguments, as of percentile_cont, can use keys and nothing else. */
@@ -105,7 +106,8 @@ translate_aggregate(Scope *scope, Aggref *original)
 	Aggref *call = copyObject(original);
 	Node *direct = mm_translate((Node *) original->aggdirectargs, scope);
 
-	if (call->aggorder == NIL && call->aggdistinct == NIL && mm_collects_in_order(call->aggfnoid))
+	if (call->aggorder == NIL && call->aggdistinct == NIL &&
+		mm_collects_in_order(call->aggfnoid))
 		mm_refuse_lost_order(scope, psprintf("%s()", get_func_name(call->aggfnoid)));
 	call->aggdirectargs = NIL;
 	call = (Aggref *) mm_export_vars(atom->rows,

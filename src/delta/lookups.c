@@ -331,7 +331,7 @@ want_for_keys(Program *program, const Term *term, List *keys)
 		want(program, best, key_operands(keys, best));
 }
 
-/* Incremental sort takes over from the first column that might be too long. */
+/* Sorting takes over from the first column that might be too long for a B-tree. */
 static void
 want_for_order(Program *program, const Atom *limit)
 {
@@ -344,7 +344,7 @@ want_for_order(Program *program, const Atom *limit)
 		Node *operand = list_nth(rows->outputs, key->column - 1);
 		const char *direction = mm_sort_direction(operand, key);
 
-		if (direction == NULL || (operands != NIL && !is_bounded(operand)))
+		if (direction == NULL || !is_bounded(operand))
 			break;
 		operands = lappend(operands, operand);
 		options = lappend(options, pstrdup(direction));

@@ -5,11 +5,21 @@
  */
 #include "postgres.h"
 
+#include "utils/ruleutils.h"
+
+#include "common/attempt.h"
 #include "common/lists.h"
 #include "delta/cut.h"
 #include "delta/emit.h"
 #include "delta/lookups.h"
 #include "delta/translate.h"
+
+typedef struct Compilation
+{
+	Program *program;
+	const Survey *survey;
+	List *columns;
+} Compilation;
 
 /* The terms in which a stage combines its inputs. */
 static List *
@@ -29,12 +39,28 @@ find_crossings(Program *program)
 							  stage->driver ? stage->driver->atoms : term->atoms);
 }
 
+static void
+compile(void *arg)
+{
+	Compilation *compilation = arg;
+	Program *program = compilation->program;
+	Scope outside = {program, compilation->survey};
+	Term *term = mm_translate_visible(copyObject(compilation->survey->query), &outside);
+
+	mm_lay_out(program, mm_materialize(program, list_make1(term)), compilation->columns);
+	if (program->refusal != NULL)
+		return;
+	find_crossings(program);
+	mm_prepare_deparsing(program);
+	mm_list_lookups(program);
+}
+
+/* A query that outgrows the stack or our own limits can still be refreshed in full. */
 Program *
 mm_program_compile(const Survey *survey, List *columns, const char *choices)
 {
 	Program *program = palloc0(sizeof(Program));
-	Scope outside = {program, survey};
-	Term *term;
+	ErrorData *error;
 
 	program->refusal = survey->refusal;
 	program->choices = "";
@@ -42,14 +68,25 @@ mm_program_compile(const Survey *survey, List *columns, const char *choices)
 	if (program->refusal != NULL)
 		return program;
 
-	term = mm_translate_visible(copyObject(survey->query), &outside);
-	mm_lay_out(program, mm_materialize(program, list_make1(term)), columns);
-	if (program->refusal != NULL)
-		return program;
-	find_crossings(program);
-	mm_prepare_deparsing(program);
-	mm_list_lookups(program);
+	error = mm_attempt(compile, &(Compilation){program, survey, columns});
+	if (error != NULL && error->sqlerrcode != ERRCODE_STATEMENT_TOO_COMPLEX)
+		ReThrowError(error);
+	if (error != NULL)
+		mm_refuse(program, "it is too complex, and might be split into several models");
 	return program;
+}
+
+List *
+mm_stage_key_names(Program *program, const Stage *stage)
+{
+	const Atom *atom = mm_stage_operator(stage);
+	List *names = NIL;
+
+	foreach_item(Node, key,
+				 atom ? mm_arm_keys(atom, linitial(atom->rows->arms)) : stage->key_values)
+		names = lappend(names,
+						deparse_expression(key, program->deparse_context, false, false));
+	return names;
 }
 
 List *

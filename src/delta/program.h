@@ -129,6 +129,9 @@ typedef enum Verdict
 extern char *mm_stage_recompute_query(Program *program, const Stage *stage,
 									  const Bitmapset *null_keys);
 
+/* The keys as SQL, for people to read. */
+extern List *mm_stage_key_names(Program *program, const Stage *stage);
+
 /* The Columns of AFFECTED_KEYS. */
 extern List *mm_stage_key_columns(const Stage *stage);
 

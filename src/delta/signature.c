@@ -134,31 +134,15 @@ mm_sign_type(Survey *survey, Oid type)
 		mm_sign_type(survey, get_element_type(type));
 }
 
-/*
- * New storage means a rewrite, which can change every value with no trigger.
- * The table of a model is only ever rewritten with the rows that it had.
- */
-static void
-sign_member(Survey *survey, Oid relid)
-{
-	Relation member = table_open(relid, NoLock);
-
-	appendStringInfo(&survey->signature, " member %u %u", relid,
-					 mm_is_model_table(relid) ? InvalidOid : member->rd_rel->relfilenode);
-	table_close(member, NoLock);
-}
-
 void
 mm_sign_source(Survey *survey, const Source *source)
 {
 	Relation table = table_open(source->relid, NoLock);
 	int column = -1;
-	ListCell *cell;
 
-	appendStringInfo(&survey->signature, " source %u", source->relid);
+	appendStringInfo(&survey->signature, " source %u %d", source->relid,
+					 source->inherited);
 	while ((column = bms_next_member(source->columns, column)) >= 0)
 		sign_attribute(survey, TupleDescAttr(RelationGetDescr(table), column - 1));
 	table_close(table, NoLock);
-	foreach(cell, source->members)
-		sign_member(survey, lfirst_oid(cell));
 }

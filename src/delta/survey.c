@@ -40,9 +40,10 @@
 typedef struct Walk
 {
 	Survey *survey;
-	List *views;	/* OIDs of those being inlined, innermost first */
-	Oid view_owner; /* of the innermost, whose policies may apply */
-	List *types;	/* OIDs of those already signed */
+	List *views;		/* OIDs of those being inlined, innermost first */
+	Oid view_owner;		/* of the innermost, whose policies may apply */
+	const char *column; /* of the result, while in its expression */
+	List *types;		/* OIDs of those already signed */
 } Walk;
 
 static bool walk_node(Node *node, Walk *walk);
@@ -60,6 +61,16 @@ lose_track(Walk *walk, const char *reason)
 	if (walk->survey->untracked == NULL)
 		walk->survey->untracked = pstrdup(reason);
 	refuse(walk, reason);
+}
+
+static void
+meet_unstable_value(Walk *walk, const char *reason)
+{
+	if (walk->column != NULL)
+		reason =
+			psprintf("%s; if that changes column \"%s\", each refresh rewrites every row",
+					 reason, walk->column);
+	lose_track(walk, reason);
 }
 
 bool
@@ -310,7 +321,7 @@ check_function(Oid function, void *arg)
 	char *reason = mm_function_instability(function);
 
 	if (reason != NULL)
-		lose_track(walk, reason);
+		meet_unstable_value(walk, reason);
 	mm_sign_function(walk->survey, function);
 	return false;
 }
@@ -329,9 +340,9 @@ check_value_function(Walk *walk, SQLValueFunction *function)
 {
 	char *name = deparse_expression((Node *) function, NIL, false, false);
 
-	lose_track(walk,
-			   psprintf("%s depends on the %s", name,
-						function->op <= SVFOP_LOCALTIMESTAMP_N ? "clock" : "session"));
+	meet_unstable_value(
+		walk, psprintf("%s depends on the %s", name,
+					   function->op <= SVFOP_LOCALTIMESTAMP_N ? "clock" : "session"));
 }
 
 static void
@@ -394,6 +405,7 @@ check_node(Walk *walk, Node *node)
 		case T_SetOperationStmt:
 		case T_SortGroupClause:
 		case T_SubscriptingRef:
+		case T_TableSampleClause:
 		case T_TargetEntry:
 		case T_WindowFunc:
 		case T_XmlExpr:
@@ -415,6 +427,13 @@ walk_node(Node *node, Walk *walk)
 	if (IsA(node, Query))
 	{
 		walk_query(walk, (Query *) node);
+		return false;
+	}
+	if (IsA(node, TargetEntry) && list_member_ptr(walk->survey->query->targetList, node))
+	{
+		walk->column = ((TargetEntry *) node)->resname;
+		(void) walk_node((Node *) ((TargetEntry *) node)->expr, walk);
+		walk->column = NULL;
 		return false;
 	}
 	check_node(walk, node);

@@ -22,7 +22,7 @@ typedef struct Survey
 	List *sources;
 	List *relations; /* OIDs of all whose alteration could change this survey */
 
-	/* Differs whenever DDL has changed what the query means. */
+	/* Differs whenever DDL has changed what the query means, members apart. */
 	StringInfoData signature;
 
 	/* Why the result can change with no write that capture would see, or NULL. */

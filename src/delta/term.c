@@ -431,10 +431,8 @@ mm_copy_term(Program *program, Term *term, Renaming *renaming)
 	Term *copy;
 
 	if (list_length(program->atoms) > MAX_ATOMS)
-		ereport(ERROR,
-				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-				 errmsg("query is too complex to be maintained incrementally"),
-				 errhint("Split it into several models, or set refresh_mode to FULL.")));
+		ereport(ERROR, (errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+						errmsg("query is too complex to be maintained incrementally")));
 	renaming = renaming ? renaming : &fresh;
 	copy = copy_structure(term, renaming);
 	mm_rewrite_term(copy, rename_var, renaming);

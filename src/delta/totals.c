@@ -69,6 +69,11 @@ argument_of(const Aggref *call)
 static bool
 has_total(const Aggref *call)
 {
+	bool stores_argument =
+		call->aggdistinct != NIL || OidIsValid(mm_extreme_operator(call));
+
+	if (stores_argument && get_typtype(exprType(argument_of(call))) == TYPTYPE_PSEUDO)
+		return false;
 	return call->aggorder == NIL &&
 		   (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
 			find_exact(call) != NULL || OidIsValid(mm_extreme_operator(call)));

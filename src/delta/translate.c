@@ -36,7 +36,8 @@ mm_refuse_lost_order(Scope *scope, const char *construct)
 {
 	List *from = scope->query->jointree->fromlist;
 
-	if (scope->reads_ordered && list_length(from) == 1 && IsA(linitial(from), RangeTblRef))
+	if (scope->reads_ordered && list_length(from) == 1 &&
+		IsA(linitial(from), RangeTblRef))
 		mm_refuse(
 			scope->program,
 			psprintf("%s relies on the ORDER BY of a subquery, not on one of its own",
@@ -172,7 +173,8 @@ mm_translate_query(Query *query, Scope *parent)
 	term = query->setOperations ? mm_translate_set_operation(&scope, query->setOperations)
 								: translate_select(&scope, grouped);
 	term = apply_limit(&scope, term);
-	term->ordered = query->sortClause != NIL ? !query->hasDistinctOn : scope.reads_ordered && !grouped;
+	term->ordered = query->sortClause != NIL ? !query->hasDistinctOn
+											 : scope.reads_ordered && !grouped;
 	return term;
 }
 

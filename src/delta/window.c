@@ -68,8 +68,10 @@ depends_on_input_order(const WindowFunc *call, const WindowClause *clause)
 	if (clause->orderClause != NIL)
 		return false;
 	if (call->winagg)
-		return (clause->frameOptions & FRAMEOPTION_ROWS) || mm_collects_in_order(call->winfnoid);
-	return strstr(get_func_name(call->winfnoid), "rank") == NULL && call->winfnoid != F_CUME_DIST_;
+		return (clause->frameOptions & FRAMEOPTION_ROWS) ||
+			   mm_collects_in_order(call->winfnoid);
+	return strstr(get_func_name(call->winfnoid), "rank") == NULL &&
+		   call->winfnoid != F_CUME_DIST_;
 }
 
 /* Calls of other windows stay, with their arguments passed through. */

@@ -3,15 +3,17 @@
  *		A version compiled against the database as it stands.
  *
  * Captured changes can be applied to stored rows only if both were made under
- * the same definitions, storage and capture.  The digest sums all that up, so
- * that one comparison stands in for a rule for each kind of DDL.
+ * the same definitions, storage and capture.  The digest and the marks sum all
+ * that up, so that a comparison stands in for a rule for each kind of DDL.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "common/digest.h"
 #include "common/lists.h"
@@ -19,6 +21,7 @@
 #include "store/store.h"
 
 #define DIGEST_DIGITS 32
+#define MARK_DIGITS 16
 
 char *
 mm_stage_table_name(const Version *version, int number)
@@ -130,6 +133,43 @@ list_feeds(Binding *binding)
 			add_feeds(binding, source, source->columns, NULL);
 }
 
+/*
+ * New storage means a rewrite, which can change every value with no trigger.
+ * The table of a model is only ever rewritten with the rows that it had.
+ */
+static char *
+mark_of(const Feed *feed)
+{
+	const Subscription *subscription = &feed->subscription;
+	Relation member = table_open(subscription->relid, NoLock);
+	Oid storage =
+		mm_is_model_table(subscription->relid) ? 0 : member->rd_rel->relfilenode;
+
+	table_close(member, NoLock);
+	return psprintf(
+		"#%s", mm_digest(psprintf("%d %u %u " INT64_FORMAT " %s %s",
+								  feed->input ? feed->input->id : -1, subscription->relid,
+								  storage, subscription->log, subscription->state,
+								  nodeToString(subscription->columns)),
+						 MARK_DIGITS));
+}
+
+static char *
+mark_feeds(Binding *binding)
+{
+	StringInfoData marks;
+
+	initStringInfo(&marks);
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		if (!mm_capture_inspect(&feed->subscription))
+			return NULL;
+		feed->mark = mark_of(feed);
+		appendStringInfoString(&marks, feed->mark);
+	}
+	return marks.data;
+}
+
 static char *
 digest(Binding *binding)
 {
@@ -138,14 +178,6 @@ digest(Binding *binding)
 	initStringInfo(&text);
 	appendStringInfo(&text, "%s %d %s", mm_database_identity(), binding->tracked,
 					 binding->survey->signature.data);
-	foreach_item(Feed, feed, binding->feeds)
-	{
-		if (!mm_capture_inspect(&feed->subscription))
-			return NULL;
-		appendStringInfo(&text, " log " INT64_FORMAT " %s %s", feed->subscription.log,
-						 feed->subscription.state,
-						 nodeToString(feed->subscription.columns));
-	}
 	foreach_item(Table, table, binding->tables)
 	{
 		if (!OidIsValid(table->relid))
@@ -177,7 +209,8 @@ mm_binding_compile(const Version *version, const char *choices)
 	choose_method(binding, version, model, choices);
 	locate_tables(binding, version);
 	list_feeds(binding);
-	binding->digest = digest(binding);
+	binding->marks = mark_feeds(binding);
+	binding->digest = binding->marks ? digest(binding) : NULL;
 	mm_identity_restore(previous);
 
 	MemoryContextSwitchTo(caller);
@@ -206,23 +239,4 @@ mm_binding_subscriptions(const Binding *binding)
 			list_concat_unique_int(merged->columns, feed->subscription.columns);
 	}
 	return subscriptions;
-}
-
-/* The digest, then "+" if the stages are filled and "-" if not, then the choices. */
-Imprint
-mm_imprint_read(const Version *version)
-{
-	const char *text = version->binding;
-
-	if (text == NULL || strlen(text) <= DIGEST_DIGITS)
-		return (Imprint){"", false, NULL};
-	return (Imprint){pnstrdup(text, DIGEST_DIGITS), text[DIGEST_DIGITS] == '+',
-					 pstrdup(text + DIGEST_DIGITS + 1)};
-}
-
-char *
-mm_imprint_write(const Binding *binding, bool stages_filled)
-{
-	return psprintf("%s%c%s", binding->digest, stages_filled ? '+' : '-',
-					binding->program ? binding->program->choices : "");
 }

@@ -14,6 +14,7 @@ typedef struct Feed
 {
 	const Input *input; /* NULL unless the version is incremental */
 	Subscription subscription;
+	char *mark; /* of the member, its storage and its capture */
 } Feed;
 
 /* One of the version's tables. */
@@ -40,17 +41,10 @@ typedef struct Binding
 	List *feeds;
 	List *tables; /* the stages in order; the last is the version's own */
 
-	/* Of all that stored rows depend on; NULL while a table or capture is missing. */
+	/* Of all else that stored rows depend on; NULL while a table or capture is missing */
 	char *digest;
+	char *marks; /* those of the feeds, end to end */
 } Binding;
-
-/* What progress.binding says of the last refresh. */
-typedef struct Imprint
-{
-	char *digest;
-	bool stages_filled;
-	char *choices;
-} Imprint;
 
 /*
  * Compiles in a new memory context under the current one.  Read-only; leaves
@@ -63,8 +57,5 @@ extern List *mm_binding_subscriptions(const Binding *binding);
 
 /* The name of the table of a stage that is not the last, counted from 1. */
 extern char *mm_stage_table_name(const Version *version, int number);
-
-extern Imprint mm_imprint_read(const Version *version);
-extern char *mm_imprint_write(const Binding *binding, bool stages_filled);
 
 #endif

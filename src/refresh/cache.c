@@ -107,7 +107,8 @@ lock_relations(const Binding *binding, LOCKMODE mode)
 	foreach(cell, binding->survey->relations)
 		LockRelationOid(lfirst_oid(cell), mode);
 	foreach_item(Table, table, binding->tables)
-		LockRelationOid(table->relid, mode);
+		if (OidIsValid(table->relid))
+			LockRelationOid(table->relid, mode);
 }
 
 static bool
@@ -117,7 +118,7 @@ still_stands(const Binding *binding, const Version *version, const char *choices
 	if (strcmp(binding->version, version->version) != 0 || !is_valid(binding) ||
 		(binding->program != NULL && choices != NULL &&
 		 strcmp(binding->program->choices, choices) != 0) ||
-		!mm_names_stand(binding->resolution, mode))
+		!mm_resolution_stands(binding->resolution, mode))
 		return false;
 	if (mode != NoLock)
 		lock_relations(binding, mode);
@@ -156,6 +157,8 @@ mm_cache_take(const Version *version, const char *choices, LOCKMODE mode)
 	began = invalidations;
 	binding = mm_binding_compile(version, choices);
 	binding->compiled_at = began;
+	if (mode != NoLock)
+		lock_relations(binding, mode);
 	return binding;
 }
 

@@ -8,7 +8,7 @@
 #include "utils/queryenvironment.h"
 #include "utils/tuplestore.h"
 
-#include "refresh/binding.h"
+#include "refresh/job.h"
 
 typedef struct RowSet
 {
@@ -33,7 +33,6 @@ extern void mm_changes_add(RowSet *changes, const Datum *values, const bool *nul
 						   int weight);
 
 /* The pending change to a source, with the rows that cancel out removed. */
-extern RowSet *mm_changes_read(const Binding *binding, const Input *input,
-							   const char *frontier);
+extern RowSet *mm_changes_read(const Job *job, const Input *input);
 
 #endif

@@ -28,23 +28,6 @@ typedef struct Extent
 	double touched;
 } Extent;
 
-Backlog
-mm_backlog(const Binding *binding, const char *frontier)
-{
-	Backlog backlog = {0, false, palloc(sizeof(int64) * list_length(binding->feeds))};
-
-	foreach_item(Feed, feed, binding->feeds)
-	{
-		Pending pending = mm_log_pending(&feed->subscription, frontier,
-										 binding->program ? PG_INT64_MAX : 1);
-
-		backlog.feed_rows[item_index(feed)] = pending.rows;
-		backlog.rows += pending.rows;
-		backlog.reset |= pending.reset;
-	}
-	return backlog;
-}
-
 static double
 estimated_rows(Oid relid)
 {
@@ -56,6 +39,33 @@ estimated_rows(Oid relid)
 	estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
 	table_close(table, NoLock);
 	return rows;
+}
+
+/* Even an empty new member is a change, which the imprint has yet to take in. */
+static Pending
+pending_in(const Job *job, const Feed *feed)
+{
+	if (mm_feed_is_new(feed, &job->last))
+		return (Pending){(int64) estimated_rows(feed->subscription.relid) + 1, false};
+	return mm_log_pending(&feed->subscription, job->version->frontier,
+						  job->binding->program ? PG_INT64_MAX : 1);
+}
+
+Backlog
+mm_backlog(const Job *job)
+{
+	List *feeds = job->binding->feeds;
+	Backlog backlog = {0, false, palloc(sizeof(int64) * list_length(feeds))};
+
+	foreach_item(Feed, feed, feeds)
+	{
+		Pending pending = pending_in(job, feed);
+
+		backlog.feed_rows[item_index(feed)] = pending.rows;
+		backlog.rows += pending.rows;
+		backlog.reset |= pending.reset;
+	}
+	return backlog;
 }
 
 static double

@@ -5,7 +5,7 @@
 #ifndef MM_CHOICE_H
 #define MM_CHOICE_H
 
-#include "refresh/binding.h"
+#include "refresh/job.h"
 
 /* What is pending under the active snapshot. */
 typedef struct Backlog
@@ -21,7 +21,7 @@ typedef struct Choice
 	char *reason;
 } Choice;
 
-extern Backlog mm_backlog(const Binding *binding, const char *frontier);
+extern Backlog mm_backlog(const Job *job);
 extern Choice mm_choose(const Binding *binding, const Backlog *backlog);
 
 #endif

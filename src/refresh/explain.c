@@ -11,7 +11,8 @@
 #include "common/command.h"
 #include "common/compat.h"
 #include "common/lists.h"
-#include "refresh/binding.h"
+#include "common/names.h"
+#include "refresh/imprint.h"
 #include "refresh/refresh.h"
 
 /* Those on the tables of models are not the user's to build. */
@@ -84,18 +85,27 @@ add_lines(ReturnSetInfo *result, int indent, const char *format, ...)
 	}
 }
 
-static char *
-describe_key(const Stage *stage)
+static void
+summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int number)
 {
-	StringInfoData text;
+	static const char *const rules[] = {[RULE_LINEAR] = "linear",
+										[RULE_KEYED] = "keyed",
+										[RULE_TOTALS] = "running totals"};
+	List *keys = mm_stage_key_names(program, stage);
+	List *inputs = NIL;
 
-	initStringInfo(&text);
-	foreach_item(Key, key, stage->keys)
-		appendStringInfo(
-			&text, "%s%s", item_index(key) > 0 ? ", " : "",
-			quote_identifier(
-				((Column *) list_nth(stage->stored, key->column - 1))->name));
-	return stage->keys == NIL ? "the whole stage" : text.data;
+	foreach_item(List, arm, mm_stage_inputs(stage))
+		foreach_item(Input, input, arm)
+			if (!mm_names_contain(inputs, input->table))
+				inputs = lappend(inputs, input->table);
+	add_lines(result, 0, "Stage %d: %s%s%s", number, rules[stage->rule],
+			  stage->rule == RULE_LINEAR ? ""
+			  : keys == NIL				 ? ", with no key"
+										 : ", by ",
+			  mm_names_join(keys, ", "));
+	add_lines(result, 2, "from %s",
+			  inputs == NIL ? "no table" : mm_names_join(inputs, ", "));
+	add_lines(result, 2, "into %s", stage->result->table);
 }
 
 static void
@@ -117,14 +127,7 @@ explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 static void
 explain_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int number)
 {
-	static const char *const rules[] = {[RULE_LINEAR] = "linear",
-										[RULE_KEYED] = "keyed",
-										[RULE_TOTALS] = "running totals"};
-
-	add_lines(result, 0, "\nStage %d, in %s", number, stage->result->table);
-	add_lines(result, 2, "Rule: %s", rules[stage->rule]);
-	if (stage->rule != RULE_LINEAR)
-		add_lines(result, 2, "Key: %s", describe_key(stage));
+	add_lines(result, 0, "\nSQL of stage %d", number);
 	add_lines(result, 2, "Rows:");
 	add_lines(result, 4, "%s", mm_stage_query(program, stage));
 	foreach_item(Input, input, program->inputs)
@@ -144,6 +147,8 @@ explain_program(ReturnSetInfo *result, Program *program)
 	List *missing = missing_indexes(program);
 
 	add_lines(result, 0, "Refresh mode: INCREMENTAL");
+	foreach_item(Stage, stage, program->stages)
+		summarize_stage(result, program, stage, item_index(stage) + 1);
 	if (missing != NIL)
 		add_lines(result, 0,
 				  "\nMissing indexes, without which a refresh scans a source:");

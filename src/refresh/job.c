@@ -32,13 +32,6 @@ typedef enum Method
 	METHOD_RELOAD	 /* by the query as written, leaving the stages behind */
 } Method;
 
-static bool
-continues(const Version *version, const Binding *binding)
-{
-	return version->frontier != NULL && binding->digest != NULL &&
-		   strcmp(binding->digest, mm_imprint_read(version).digest) == 0;
-}
-
 /* Starting over is the time to reconsider what was chosen from the indexes. */
 static Binding *
 start_over(Job *job)
@@ -61,17 +54,16 @@ mm_job_prepare(Job *job)
 	Binding *binding = NULL;
 
 	job->is_new = version->data_timestamp == 0;
+	job->last = mm_imprint_read(version);
 	if (version->frontier != NULL)
-		binding =
-			mm_cache_take(version, mm_imprint_read(version).choices, AccessShareLock);
-	if (binding == NULL || !continues(version, binding))
+		binding = mm_cache_take(version, job->last.choices, AccessShareLock);
+	if (binding == NULL || !mm_imprint_matches(&job->last, binding))
 		binding = start_over(job);
 
 	foreach_item(Feed, feed, binding->feeds)
 		mm_capture_require_settled(feed->subscription.relid, version->model);
 	mm_retention_provide(job, binding->resolution->analysis->columns);
-	job->digest = pstrdup(binding->digest ? binding->digest : "");
-	job->choices = pstrdup(binding->program ? binding->program->choices : "");
+	job->ready = mm_imprint_of(binding, false);
 	mm_cache_put_back(version, binding);
 }
 
@@ -87,7 +79,7 @@ decide(Job *job, Method method, const char *action, const char *reason)
 static bool
 was_overtaken(const Job *job)
 {
-	return job->binding->digest == NULL || strcmp(job->binding->digest, job->digest) != 0;
+	return !mm_imprint_matches(&job->ready, job->binding);
 }
 
 static Method
@@ -109,19 +101,19 @@ choose_method(Job *job)
 					  job->force_full ? "asked for" : binding->refusal);
 	if (job->version->frontier == NULL)
 		return decide(job, full, distrust, "its changes were no longer kept");
-	if (!continues(job->version, binding))
+	if (!mm_imprint_leads_to(&job->last, binding))
 		return decide(
 			job, full, distrust,
 			"a source was truncated, replaced or altered, or the database has moved");
 
-	backlog = mm_backlog(binding, job->version->frontier);
+	backlog = mm_backlog(job);
 	if (backlog.reset)
 		return decide(job, full, distrust, "a source was truncated or altered");
 	if (backlog.rows == 0)
 		return decide(job, METHOD_NONE, "NO_DATA", NULL);
 	if (binding->program == NULL)
 		return decide(job, full, "FULL", binding->refusal);
-	if (!mm_imprint_read(job->version).stages_filled)
+	if (!job->last.stages_filled)
 		return decide(job, full, "FULL", "the last refresh could not fill its stages");
 	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
 		return decide(job, METHOD_MAINTAIN, "INCREMENTAL", "refresh_mode is INCREMENTAL");
@@ -220,15 +212,13 @@ record(Job *job, Method method)
 	HistoryEntry *outcome = job->outcome;
 	Progress progress = {
 		.frontier = mm_frontier_now(),
-		.binding = job->version->binding,
 		.refusal = binding->refusal,
 		.reads_sources = reads_sources(binding),
 	};
 
-	if (was_overtaken(job))
-		progress.binding = NULL;
-	else if (method != METHOD_NONE)
-		progress.binding = mm_imprint_write(binding, method != METHOD_RELOAD);
+	job->ready.stages_filled =
+		method == METHOD_NONE ? job->last.stages_filled : method != METHOD_RELOAD;
+	progress.binding = was_overtaken(job) ? NULL : mm_imprint_write(&job->ready);
 	outcome->state = "SUCCEEDED";
 	outcome->duration = GetCurrentTimestamp() - outcome->started_at;
 	mm_catalog_record_progress(&progress, outcome);
@@ -240,7 +230,7 @@ mm_job_carry_out(Job *job, HistoryEntry *outcome)
 	Method method;
 
 	job->outcome = outcome;
-	job->binding = mm_cache_take(job->version, job->choices, NoLock);
+	job->binding = mm_cache_take(job->version, job->ready.choices, NoLock);
 	method = choose_method(job);
 	if (method != METHOD_NONE)
 	{

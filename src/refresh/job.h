@@ -5,7 +5,7 @@
 #ifndef MM_JOB_H
 #define MM_JOB_H
 
-#include "refresh/binding.h"
+#include "refresh/imprint.h"
 #include "refresh/writer.h"
 
 typedef struct Job
@@ -15,8 +15,8 @@ typedef struct Job
 	bool force_full;
 
 	/* Set by mm_job_prepare */
-	char *digest;  /* of the binding that capture and storage were made ready for */
-	char *choices; /* that binding's */
+	Imprint last;  /* of the previous refresh */
+	Imprint ready; /* of the binding that capture and storage were made ready for */
 	bool is_new;   /* no rows have been stored in the version's table yet */
 
 	/* While it runs */

@@ -9,6 +9,7 @@
 #include "refresh/execute.h"
 #include "refresh/maintain.h"
 #include "refresh/recompute.h"
+#include "refresh/storage.h"
 
 typedef struct Maintenance
 {
@@ -158,6 +159,7 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 		apply_totals(output, sql, maintenance->environment);
 
 	mm_output_close(output);
+	mm_storage_note_growth(table, output->growth);
 	if (!output->is_own)
 		publish(maintenance, stage->result, output->handed_on);
 }
@@ -169,8 +171,7 @@ mm_maintain(Job *job)
 
 	plan_for_small_changes();
 	foreach_item(Input, input, job->binding->program->inputs)
-		publish(&maintenance, input,
-				mm_changes_read(job->binding, input, job->version->frontier));
+		publish(&maintenance, input, mm_changes_read(job, input));
 	foreach_item(Table, table, job->binding->tables)
 		maintain_stage(&maintenance, table);
 	foreach_item(RowSet, changes, maintenance.changes)

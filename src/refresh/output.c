@@ -30,6 +30,7 @@ observe(TupleTableSlot *row, int weight, void *arg)
 	Output *output = arg;
 	HistoryEntry *outcome = output->job->outcome;
 
+	output->growth += weight;
 	if (output->handed_on != NULL)
 		hand_on(output, row, weight);
 	if (output->retained != NULL)

@@ -22,6 +22,7 @@ typedef struct Output
 	KeyHasher *hashers; /* for each of the stage's keys */
 	RowSet *handed_on;	/* optional: collects the change, for the stage's readers */
 	Writer *retained;
+	int64 growth; /* in rows */
 } Output;
 
 extern Output *mm_output_open(Job *job, const Table *table, const Stage *stage);

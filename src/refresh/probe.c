@@ -8,14 +8,14 @@
 
 #include "common/lists.h"
 #include "refresh/cache.h"
+#include "refresh/imprint.h"
 #include "refresh/refresh.h"
 #include "store/store.h"
 
 static bool
 nothing_pending(const Binding *binding, const Version *version, const Imprint *imprint)
 {
-	if (!binding->tracked || binding->digest == NULL ||
-		strcmp(binding->digest, imprint->digest) != 0)
+	if (!binding->tracked || !mm_imprint_matches(imprint, binding))
 		return false;
 	foreach_item(Loan, loan, binding->resolution->loans)
 		mm_store_require_readable(loan->parent, loan->child);

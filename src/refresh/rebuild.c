@@ -20,17 +20,13 @@ typedef struct Comparison
 {
 	const Output *output; /* NULL if the rows are only to be counted */
 	Netting *netting;
-	int64 computed;
-	int64 stored;
 } Comparison;
 
 static void
 insert_row(Datum *values, bool *nulls, void *arg)
 {
-	Comparison *comparison = arg;
-	const Output *output = comparison->output;
+	const Output *output = arg;
 
-	comparison->computed++;
 	mm_writer_insert(output->writer, mm_output_key(output, values, nulls), values, nulls);
 }
 
@@ -47,7 +43,6 @@ net_computed_row(Datum *values, bool *nulls, void *arg)
 	bool keyed = has_keys(comparison) && comparison->output->stage->rule != RULE_LINEAR;
 	int64 key = keyed ? mm_output_key(comparison->output, values, nulls) : 0;
 
-	comparison->computed++;
 	mm_netting_add(comparison->netting, keyed ? &key : NULL, values, nulls, 1, NULL);
 }
 
@@ -58,7 +53,6 @@ net_stored_row(TupleTableSlot *row, void *arg)
 	Comparison *comparison = arg;
 	int64 key = has_keys(comparison) ? mm_stored_key(row) : 0;
 
-	comparison->stored++;
 	mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
 				   row->tts_values, row->tts_isnull, -1, &row->tts_tid);
 	return true;
@@ -100,10 +94,10 @@ compute(const Output *output, bool ordered, const Consumer *consumer)
 }
 
 static void
-load(Output *output, Comparison *comparison)
+load(Output *output)
 {
 	const Job *job = output->job;
-	Consumer consumer = {output->desc, output->columns, insert_row, comparison};
+	Consumer consumer = {output->desc, output->columns, insert_row, output};
 	int level = NewGUCNestLevel();
 
 	if (job->is_new || !output->is_own)
@@ -115,31 +109,30 @@ load(Output *output, Comparison *comparison)
 }
 
 static void
-write_difference(Output *output, Comparison *comparison)
+write_difference(Output *output)
 {
-	Consumer consumer = {output->desc, output->columns, net_computed_row, comparison};
+	Comparison comparison = {output, mm_netting_begin(output->desc, output->columns)};
 
-	comparison->netting = mm_netting_begin(output->desc, output->columns);
-	compute(output, false, &consumer);
-	mm_scan_table(output->relid, net_stored_row, comparison);
-	mm_writer_apply(output->writer, comparison->netting);
+	compute(output, false,
+			&(Consumer){output->desc, output->columns, net_computed_row, &comparison});
+	mm_scan_table(output->relid, net_stored_row, &comparison);
+	mm_writer_apply(output->writer, comparison.netting);
 }
 
 static void
 fill(Job *job, const Table *table, const Stage *stage)
 {
 	Output *output = mm_output_open(job, table, stage);
-	Comparison comparison = {output, NULL, 0, 0};
 
 	/* A new table has pages only if an earlier attempt was rolled back. */
 	if (mm_writer_is_empty(output->writer) || (output->is_own && job->is_new))
-		load(output, &comparison);
+		load(output);
 	else
-		write_difference(output, &comparison);
+		write_difference(output);
 	mm_output_close(output);
-	if (stage != NULL || table->stage == NULL)
-		mm_storage_settle(job->binding, table,
-						  comparison.computed > 2 * comparison.stored);
+	mm_storage_note_growth(table, output->growth);
+	if (stage != NULL)
+		mm_storage_index(job->binding, table);
 }
 
 /* Stages spell out as joins what the planner could otherwise have ordered freely. */
@@ -171,7 +164,7 @@ mm_count_differences(const Binding *binding, const Model *model)
 	const Analysis *analysis = binding->resolution->analysis;
 	int columns = list_length(analysis->columns);
 	TupleDesc desc = mm_describe_columns(analysis->columns);
-	Comparison comparison = {NULL, mm_netting_begin(desc, columns), 0, 0};
+	Comparison comparison = {NULL, mm_netting_begin(desc, columns)};
 	int64 count = 0;
 
 	mm_execute_query(analysis->query, model->query,

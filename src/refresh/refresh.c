@@ -203,7 +203,7 @@ prepare(Refresh *refresh, Step *step)
 static void
 verify(Refresh *refresh, Job *job)
 {
-	Binding *binding = mm_cache_take(job->version, job->choices, NoLock);
+	Binding *binding = mm_cache_take(job->version, job->ready.choices, NoLock);
 	Identity previous = mm_become_model(job->model);
 
 	mm_see_own_writes();

@@ -126,7 +126,7 @@ mm_resolve(const Version *version, const Model *model, bool inline_views)
 }
 
 bool
-mm_names_stand(const Resolution *resolution, LOCKMODE mode)
+mm_resolution_stands(const Resolution *resolution, LOCKMODE mode)
 {
 	bool stand = true;
 

@@ -37,7 +37,7 @@ extern Resolution *mm_resolve(const Version *version, const Model *model,
 							  bool inline_views);
 
 /* Whether every name still means the same.  Locks what they mean, in that mode. */
-extern bool mm_names_stand(const Resolution *resolution, LOCKMODE mode);
+extern bool mm_resolution_stands(const Resolution *resolution, LOCKMODE mode);
 
 /* Raises an error if it has been dropped. */
 extern Version *mm_require_version(int id);

@@ -4,16 +4,20 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "commands/defrem.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "common/command.h"
 #include "common/lists.h"
 #include "refresh/storage.h"
 #include "refresh/writer.h"
 #include "store/store.h"
+
+#define ROWS_WORTH_ANALYZING 500
 
 void
 mm_storage_drop(const char *name)
@@ -96,16 +100,23 @@ analyze_table(Oid relid)
 }
 
 void
-mm_storage_settle(const Binding *binding, const Table *table, bool analyze)
+mm_storage_note_growth(const Table *table, int64 rows)
 {
-	if (table->stage != NULL)
-	{
-		if (!OidIsValid(mm_key_index(table->relid)))
-			create_index(table->relid, "(" KEY_COLUMN ")");
-		create_lookups(binding->program, table->stage->result, table->relid);
-	}
-	if (analyze)
+	Relation relation = table_open(table->relid, NoLock);
+	bool has_doubled =
+		rows >= ROWS_WORTH_ANALYZING && (double) rows > relation->rd_rel->reltuples;
+
+	table_close(relation, NoLock);
+	if (has_doubled)
 		analyze_table(table->relid);
+}
+
+void
+mm_storage_index(const Binding *binding, const Table *table)
+{
+	if (!OidIsValid(mm_key_index(table->relid)))
+		create_index(table->relid, "(" KEY_COLUMN ")");
+	create_lookups(binding->program, table->stage->result, table->relid);
 }
 
 void

@@ -11,8 +11,11 @@
 extern bool mm_storage_provide(const Version *version, const Model *model,
 							   const Binding *binding);
 
-/* After a full refresh of it: the indexes and statistics that later ones rely on. */
-extern void mm_storage_settle(const Binding *binding, const Table *table, bool analyze);
+/* Builds the indexes that incremental refreshes need on the table of a stage. */
+extern void mm_storage_index(const Binding *binding, const Table *table);
+
+/* Analyses a table that has doubled, since the next stage cannot wait for autovacuum. */
+extern void mm_storage_note_growth(const Table *table, int64 rows);
 
 /* Indexes the tables of the parents, which a user could not do for good. */
 extern void mm_storage_index_parents(const Binding *binding);

@@ -73,3 +73,41 @@ SELECT v.label, count(t.k) FROM (VALUES (1, 'one'), (2, 'two')) v(k, label) LEFT
 UNION ALL SELECT 'constant', 0
 -- step
 UPDATE t SET k = 2;
+
+-- case: A single row drives an outer join
+-- expect: incremental
+-- setup
+CREATE TABLE t (id int, k int); INSERT INTO t VALUES (1, 2), (2, 2);
+-- model
+SELECT v.top, t.k FROM (SELECT max(k) AS top FROM t) v LEFT JOIN t ON t.id = v.top
+-- step
+UPDATE t SET k = 1;
+-- step
+DELETE FROM t;
+
+-- case: LIMIT ordered by text too long for a B-tree
+-- expect: incremental
+-- setup
+CREATE TABLE t (k int, body text); INSERT INTO t SELECT 1, string_agg(md5(g::text), '') FROM generate_series(1, 200) g;
+-- model
+SELECT body, count(*) FROM t GROUP BY body ORDER BY body LIMIT 1
+-- step
+INSERT INTO t SELECT 2, 'a' || body FROM t;
+
+-- case: A window over the sorted rows of DISTINCT ON
+-- expect: incremental
+-- setup
+CREATE TABLE t (id int, k int); INSERT INTO t VALUES (1, 1), (1, 2), (2, 1);
+-- model
+SELECT k, count(*) OVER (PARTITION BY k) FROM (SELECT DISTINCT ON (id) id, k FROM t ORDER BY id, k) s
+-- step
+DELETE FROM t WHERE id = 1 AND k = 1;
+
+-- case: Counting distinct pairs
+-- expect: incremental
+-- setup
+CREATE TABLE t (k int, a int, b text); INSERT INTO t VALUES (1, 1, 'x'), (1, 1, 'x');
+-- model
+SELECT k, count(DISTINCT (a, b)) FROM t GROUP BY k
+-- step
+INSERT INTO t VALUES (1, 1, NULL), (2, 1, 'x');

@@ -1,0 +1,33 @@
+/*
+ * imprint.h
+ *		What a refresh leaves of its binding, for the next to compare with its own.
+ */
+#ifndef MM_IMPRINT_H
+#define MM_IMPRINT_H
+
+#include "refresh/binding.h"
+
+/* All are empty if the binding was not complete, or is not known. */
+typedef struct Imprint
+{
+	char *digest;
+	char *marks;
+	char *choices;
+	bool stages_filled;
+} Imprint;
+
+extern Imprint mm_imprint_of(const Binding *binding, bool stages_filled);
+
+/* To and from progress.binding. */
+extern char *mm_imprint_write(const Imprint *imprint);
+extern Imprint mm_imprint_read(const Version *version);
+
+extern bool mm_imprint_matches(const Imprint *imprint, const Binding *binding);
+
+/* The same, but that sources may have gained members: partitions, most likely. */
+extern bool mm_imprint_leads_to(const Imprint *imprint, const Binding *binding);
+
+/* Whether the feed is of such a member, all of whose rows are then a change. */
+extern bool mm_feed_is_new(const Feed *feed, const Imprint *imprint);
+
+#endif
