@@ -103,7 +103,9 @@ mm_writer_open(Oid relid, int columns, int visible)
 	writer->has_key = has_key_column(table);
 	writer->executor = executor;
 	writer->target = makeNode(ResultRelInfo);
-	InitResultRelInfo(writer->target, table, 1, NULL, 0);
+
+	/* With a range table index, firing a trigger would look for permissions there. */
+	InitResultRelInfo(writer->target, table, 0, NULL, 0);
 	executor->es_opened_result_relations = list_make1(writer->target);
 	ExecOpenIndices(writer->target, false);
 	mm_recheck_init(&writer->recheck, executor);
