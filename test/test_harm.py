@@ -69,8 +69,25 @@ def test_capture_is_installed_inline_when_no_worker_is_free(new_cluster):
     with new_cluster(settings={"max_worker_processes": 0}).create_database() as db:
         create_source(db)
         db.deploy("totals", TOTALS)
+        assert any("max_worker_processes" in notice for notice in db.notices)
         insert(db)
         db.assert_refresh("totals", TOTALS)
+
+
+def test_capture_is_installed_past_ddl_that_waits_for_the_deployment(db):
+    create_source(db)
+    db.define("totals", TOTALS)
+    loader = db.connect()
+    db.execute("BEGIN; TABLE t")
+    with ThreadPoolExecutor() as pool:
+        truncate = pool.submit(loader.execute, "TRUNCATE t")
+        wait_until_blocked(db, loader)
+        try:
+            db.apply()
+        finally:
+            db.execute("COMMIT")
+        truncate.result()
+    db.assert_refresh("totals", TOTALS, "REINITIALIZE")
 
 
 def test_waiting_for_an_open_writer_obeys_lock_timeout(db):

@@ -14,21 +14,28 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/dsm.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/wait_event.h"
 
 #include "capture/brief_lock.h"
 #include "capture/install.h"
 #include "capture/triggers.h"
 #include "common/command.h"
+#include "common/lists.h"
 
 /* Each attempt on a table may hold its writers up a little longer than the last. */
 #define LOCK_WAIT_MS(attempt) Min(50 * (attempt), 300)
 #define MAX_ATTEMPTS 20
+
+/* Parallel queries take worker slots too, but soon give them back. */
+#define SLOT_WAIT_MS 50
+#define SLOT_ATTEMPTS 20
 
 typedef struct Task
 {
@@ -156,8 +163,16 @@ run_worker(dsm_segment *segment)
 	};
 	BackgroundWorkerHandle *handle;
 
-	if (RegisterDynamicBackgroundWorker(&worker, &handle))
-		(void) WaitForBackgroundWorkerShutdown(handle);
+	for (int attempt = 1; !RegisterDynamicBackgroundWorker(&worker, &handle); attempt++)
+	{
+		if (attempt == SLOT_ATTEMPTS)
+			return;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 SLOT_WAIT_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	(void) WaitForBackgroundWorkerShutdown(handle);
 	AcceptInvalidationMessages();
 }
 
@@ -223,28 +238,38 @@ worker_can_install(Oid relid)
 		   !is_locked_by_me(mm_catalog_relation("logs"), ShareLock);
 }
 
+static List *
+first_for_worker(List *wanted)
+{
+	foreach_item(Log, log, wanted)
+	{
+		if (!worker_can_install(log->relid))
+			return list_truncate(list_copy(wanted), item_index(log));
+	}
+	return wanted;
+}
+
 /* Installs some of the first Logs and returns how many; none means a lock timed out. */
 static int
-install_some(List *wanted, int lock_wait)
+install_some(List *wanted, int lock_wait, bool *workers_start)
 {
 	const Log *first = linitial(wanted);
-	List *delegated = NIL;
 
-	while (list_length(delegated) < list_length(wanted))
-	{
-		Log *log = list_nth(wanted, list_length(delegated));
-
-		if (!worker_can_install(log->relid))
-			break;
-		delegated = lappend(delegated, log);
-	}
-	if (delegated != NIL)
+	if (*workers_start && worker_can_install(first->relid))
 	{
 		bool locked_out;
-		int done = install_in_worker(delegated, lock_wait, &locked_out);
+		int done = install_in_worker(first_for_worker(wanted), lock_wait, &locked_out);
 
 		if (done > 0 || (locked_out && !has_exclusive_waiter(first->relid)))
 			return done;
+		*workers_start = locked_out;
+		if (!*workers_start)
+			ereport(WARNING,
+					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+					 errmsg("writers to table %s must wait until this transaction ends",
+							mm_relation_name(first->relid)),
+					 errdetail("No background worker could start capturing its changes."),
+					 errhint("You may need to increase max_worker_processes.")));
 	}
 	return install_here(first, lock_wait) ? 1 : 0;
 }
@@ -252,12 +277,13 @@ install_some(List *wanted, int lock_wait)
 void
 mm_capture_install(List *wanted)
 {
+	bool workers_start = true;
 	int attempt = 1;
 
 	while (wanted != NIL)
 	{
 		Oid relid = ((Log *) linitial(wanted))->relid;
-		int done = install_some(wanted, LOCK_WAIT_MS(attempt));
+		int done = install_some(wanted, LOCK_WAIT_MS(attempt), &workers_start);
 
 		wanted = list_copy_tail(wanted, done);
 		attempt = done > 0 ? 1 : attempt + 1;
