@@ -43,9 +43,9 @@ def test_the_check_counts_duplicates(db):
 
 def test_every_part_runs(installation, tmp_path, capsys):
     chart = tmp_path / "chart.svg"
-    bench = run(installation, ["--scale=0.005", "--repeat=1", "--seconds=0.5", "--set=fsync=off",
-                               "--set=shared_buffers=128MB", f"--chart={chart}"])
+    bench = run(installation, ["--scale=0.005", "--repeat=1", "--seconds=0.5", "--set=shared_buffers=128MB",
+                               f"--chart={chart}"])
     output = capsys.readouterr().out
     assert all(f"## {name}:" in output for name in PARTS)
-    assert len(bench.met + bench.missed) == 45
+    assert len(bench.met + bench.missed) == 43
     assert ElementTree.parse(chart).findall(".//{*}polyline")

@@ -2,7 +2,7 @@
 
 measuring.py   clusters, timings, the check of the rows, and the report
 orders.py      the data and the two models that most parts use
-refreshing.py  parts about one refresh: refresh, basics, growth, memory
+refreshing.py  parts about one refresh: refresh, choice, basics, growth, memory
 serving.py     parts about a busy or an idle server: writers, lag, idle
 planning.py    the part about many models: plan
 tpch.py        the part about TPC-H, with tpch_data.sql and tpch_queries.sql

@@ -14,8 +14,8 @@ from . import planning, refreshing, serving, tpch
 from .measuring import Bench
 
 PARTS = {part.__name__: part for part in (
-    refreshing.refresh, refreshing.basics, serving.writers, serving.lag, serving.idle, tpch.tpch, planning.plan,
-    refreshing.growth, refreshing.memory)}
+    refreshing.refresh, refreshing.choice, refreshing.basics, serving.writers, serving.lag, serving.idle, tpch.tpch,
+    planning.plan, refreshing.growth, refreshing.memory)}
 
 
 def parse_arguments(arguments):

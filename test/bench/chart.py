@@ -3,7 +3,7 @@ from math import ceil, floor, log10
 
 # The ways drawn: their labels and colours.
 LINES = {
-    "CONCURRENTLY": ("REFRESH CONCURRENTLY", "#999999"),
+    "CONCURRENTLY": ("CONCURRENTLY", "#999999"),
     "REFRESH": ("REFRESH MATERIALIZED VIEW", "#333333"),
     "pg_ivm": ("pg_ivm", "#d55e00"),
     "by hand": ("hand-written delta", "#009e73"),
@@ -43,7 +43,7 @@ def _legend(ways, top):
     for label, colour in (LINES[way] for way in reversed(LINES) if way in ways):
         yield f'<path d="M{left} {top - 4}h18" stroke="{colour}" stroke-width="3"/>'
         yield _text(left + 23, top, label, "start")
-        left += 42 + round(len(label) * (7.6 if label.isupper() else 6.6))
+        left += 42 + round(len(label) * (7.6 if label.isupper() else 7.2))
 
 
 def draw(panels):

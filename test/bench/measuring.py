@@ -8,7 +8,8 @@ from statistics import median
 from harness import Cluster
 
 # The data fits in memory, and nothing runs behind a timing: parts vacuum for themselves.
-SETTINGS = {"shared_buffers": "2GB", "work_mem": "64MB", "maintenance_work_mem": "256MB", "fsync": "on",
+# REFRESH MATERIALIZED VIEW always commits synchronously, so fsync would count against it alone.
+SETTINGS = {"shared_buffers": "2GB", "work_mem": "64MB", "maintenance_work_mem": "256MB", "fsync": "off",
             "synchronous_commit": "off", "max_wal_size": "8GB", "checkpoint_timeout": "1h", "autovacuum": "off"}
 COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 

@@ -11,57 +11,48 @@ from .orders import AGGREGATE, ORDERS, SHAPES, Orders
 # Rows updated, and how many times faster than REFRESH MATERIALIZED VIEW that must be.
 SPEEDUPS = {100: 150, 1000: 50, 10_000: 6, 100_000: 1, ORDERS: None}
 PG_IVM_MAX_ROWS = 10_000  # its time grows with the square
+MODES = ("incremental", "auto", "full")
 
 
 class Race:
-    """The ways to keep one query's result, side by side over the same changes."""
+    """A model in AUTO mode and its rivals, over the same changes."""
 
     def __init__(self, bench, cluster, shape):
         self.bench, self.shape = bench, shape
         self.orders = Orders(cluster, bench.scaled(ORDERS))
         self.db = db = self.orders.db
         self.peers = bench.options.peers
-        for mode in ("AUTO", "INCREMENTAL", "FULL") if self.peers else ("AUTO",):
-            db.deploy(f"in_{mode.lower()}", shape.query, refresh_mode=mode)
+        db.deploy("model", shape.query, refresh_mode="AUTO")
         db.execute(f"""CREATE MATERIALIZED VIEW plain AS {shape.query};
                        CREATE TABLE delta (id int, customer_id int, old_amount numeric, new_amount numeric)""")
         if self.peers:
-            db.execute("""CREATE MATERIALIZED VIEW concurrent AS TABLE plain; CREATE UNIQUE INDEX ON concurrent (id);
-                          CREATE TABLE by_hand AS TABLE plain; CREATE UNIQUE INDEX ON by_hand (id)""")
+            db.execute("CREATE TABLE by_hand AS TABLE plain; CREATE UNIQUE INDEX ON by_hand (id)")
         self.lap(1)  # warms the caches
 
-    def lap(self, rows, first=False):
-        """Updates that many orders, and times each way.  The slow ways run only in the first lap of a size."""
+    def lap(self, rows, concurrently=False):
+        """Updates that many orders, and times each way.  Ours goes first, into the coldest caches."""
         db, times = self.db, {}
-        if first and self.peers and rows < self.orders.count:
-            # The laps that they sat out must not count against them.
-            db.execute("REFRESH MATERIALIZED VIEW concurrent")
-            db.refresh("in_full")
-        if first:
-            self.orders.vacuum()
         db.execute(f"""TRUNCATE delta;
                        WITH changed AS ({self.orders.update(rows)} RETURNING id, customer_id, amount - 1, amount)
                        INSERT INTO delta TABLE changed;
                        ANALYZE delta""")
-        times["AUTO"], action = time_refresh(db, "in_auto")
-        timed = ["in_auto"]
+        times["AUTO"], action = time_refresh(db, "model")
         if self.peers:
-            times["INCREMENTAL"], _ = time_refresh(db, "in_incremental")
             times["by hand"] = time_statement(db, self.shape.by_hand)
-            timed += ["in_incremental", "by_hand"]
-        if self.peers and first:
-            times["FULL"], _ = time_refresh(db, "in_full")
-            times["CONCURRENTLY"] = time_statement(db, "REFRESH MATERIALIZED VIEW CONCURRENTLY concurrent")
-            timed.append("in_full")
+        if concurrently:
+            db.execute("CREATE UNIQUE INDEX plain_key ON plain (id)")
+            times["CONCURRENTLY"] = time_statement(db, "REFRESH MATERIALIZED VIEW CONCURRENTLY plain")
+            db.execute("DROP INDEX plain_key")
         times["REFRESH"] = time_statement(db, "REFRESH MATERIALIZED VIEW plain")
-        check(db, "TABLE plain", *timed)
+        check(db, "TABLE plain", "model", *["by_hand"] * self.peers)
         return times, action
 
     def run(self, rows):
-        """The median time of each way, and what AUTO chose."""
+        """The median time of each way, and what AUTO chose.  What takes long is timed once."""
         samples, actions = defaultdict(list), set()
+        self.orders.vacuum()
         for lap in range(self.bench.options.repeat if rows < self.orders.count else 1):
-            times, action = self.lap(rows, first=lap == 0)
+            times, action = self.lap(rows, concurrently=self.peers and lap == 0)
             actions.add(action)
             for way, elapsed in times.items():
                 samples[way].append(elapsed)
@@ -88,20 +79,17 @@ def ratios(bench, name, size, times):
     def against(way):
         return times[way] / times["AUTO"] if way in times else None
 
-    faster, concurrently, choice = against("REFRESH"), against("CONCURRENTLY"), None
+    faster, concurrently = against("REFRESH"), against("CONCURRENTLY")
     if SPEEDUPS[size]:
         faster = bench.goal(f"{name}, times faster than REFRESH", faster, ">=", SPEEDUPS[size])
     elif concurrently:
         concurrently = bench.goal(f"{name}, times faster than CONCURRENTLY", concurrently, ">=", 1)
-    if "FULL" in times:
-        best = min(times["INCREMENTAL"], times["FULL"])
-        choice = bench.goal(f"{name}, AUTO over the better method", times["AUTO"] / best, "<=", 1.5)
-    return [faster, concurrently, against("pg_ivm"), against("by hand"), choice]
+    return [faster, concurrently, against("pg_ivm"), against("by hand")]
 
 
 def refresh(bench):
     """a refresh after updates of 100 to all of 1,000,000 orders, beside its rivals"""
-    ways = ["AUTO", "INCREMENTAL", "FULL", "by hand", "pg_ivm", "REFRESH", "CONCURRENTLY"]
+    ways = ["AUTO", "by hand", "pg_ivm", "REFRESH", "CONCURRENTLY"]
     panels = {}
     for shape in SHAPES:
         with bench.cluster() as cluster:
@@ -111,11 +99,40 @@ def refresh(bench):
                 results[size][0]["pg_ivm"] = elapsed
         print_table([f"{shape.name}: rows updated", "AUTO chose", *(f"{way}, ms" for way in ways)],
                     [[bench.scaled(size), action, *map(times.get, ways)] for size, (times, action) in results.items()])
-        print_table(["AUTO, times faster than", "REFRESH", "CONCURRENTLY", "pg_ivm", "by hand", "AUTO / better method"],
+        print_table(["AUTO, times faster than", "REFRESH", "CONCURRENTLY", "pg_ivm", "by hand"],
                     [[bench.scaled(size), *ratios(bench, f"{shape.name}, {bench.scaled(size):,} rows", size, times)]
                      for size, (times, _) in results.items()])
         panels[shape.name] = {bench.scaled(size): times for size, (times, _) in results.items()}
     bench.options.chart.write_text(chart.draw(panels))
+
+
+def _time_modes(orders, shape, rows):
+    """The better of two times for each mode, in opposite orders: the first warms caches, and the last trims the log."""
+    times = defaultdict(list)
+    for modes in (MODES, MODES[::-1]):
+        orders.vacuum()
+        orders.db.execute(orders.update(rows))
+        for mode in modes:
+            times[mode].append(time_refresh(orders.db, f"in_{mode}"))
+        check(orders.db, shape.query, *(f"in_{mode}" for mode in MODES))
+    return [min(times[mode]) for mode in MODES]
+
+
+def choice(bench):
+    """AUTO beside the two methods that it chooses from"""
+    for shape in SHAPES:
+        table = []
+        with bench.cluster() as cluster:
+            orders = Orders(cluster, bench.scaled(ORDERS))
+            for mode in MODES:
+                orders.db.deploy(f"in_{mode}", shape.query, refresh_mode=mode.upper())
+            for rows in map(bench.scaled, (10_000, 100_000, 300_000, ORDERS)):
+                (incremental, _), (auto, action), (full, _) = _time_modes(orders, shape, rows)
+                name = f"{shape.name}, {rows:,} rows, AUTO over the better method"
+                table.append([rows, action, auto, incremental, full,
+                              bench.goal(name, auto / min(incremental, full), "<=", 1.5)])
+        print_table([f"{shape.name}: rows updated", "AUTO chose", "AUTO, ms", "INCREMENTAL, ms", "FULL, ms",
+                     "AUTO / the better"], table)
 
 
 def _first_builds(bench, db, shape):
