@@ -168,9 +168,14 @@ class Installation:
         if not SANITIZE:
             return dict(os.environ)
         library = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+        # Started by the first malloc, it deadlocks if that is inside newlocale(), as in p11-kit's constructor.
+        starter = self.root / "start_sanitizer.so"
+        if not starter.exists():
+            subprocess.run(["gcc", "-shared", "-fsanitize=address", "-Wl,-z,initfirst", "-o", starter, "-xc", "-"],
+                           input=b"int unused;", check=True, umask=0o022)
         # The server frees nothing at exit, and measures its stack by the addresses of local variables.
         options = "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"
-        return {**os.environ, "LD_PRELOAD": library, "ASAN_OPTIONS": options,
+        return {**os.environ, "LD_PRELOAD": f"{library} {starter}", "ASAN_OPTIONS": options,
                 "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1"}
 
     def has_extension(self, name):
