@@ -23,6 +23,22 @@ manual_request(FunctionCallInfo fcinfo)
 	return (RefreshRequest){.versions = list_make1_int(id), .trigger = REFRESH_ON_DEMAND};
 }
 
+/* Nothing is known yet of its outcome. */
+static void
+queue_remote_refresh(FunctionCallInfo fcinfo)
+{
+	List *models = mm_remote_refresh_hook(mm_required_text(fcinfo, 3, "target"),
+										  mm_required_text(fcinfo, 0, "model"),
+										  mm_required_text(fcinfo, 1, "environment"));
+	Argument unknown = mm_arg_text(NULL);
+
+	if (!PG_ARGISNULL(2) && PG_GETARG_BOOL(2))
+		ereport(NOTICE, (errmsg("force_full has no effect on Snowflake")));
+	foreach_item(char, model, models)
+		mm_return_row(fcinfo, mm_arg_text(model), mm_arg_text("QUEUED"), unknown, unknown,
+					  unknown, unknown);
+}
+
 PG_FUNCTION_INFO_V1(mm_sql_refresh);
 
 Datum
@@ -33,9 +49,7 @@ mm_sql_refresh(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	if (!PG_ARGISNULL(3))
 	{
-		mm_remote_refresh_hook(mm_required_text(fcinfo, 3, "target"),
-							   mm_required_text(fcinfo, 0, "model"),
-							   mm_required_text(fcinfo, 1, "environment"));
+		queue_remote_refresh(fcinfo);
 		return (Datum) 0;
 	}
 	request = manual_request(fcinfo);

@@ -56,8 +56,8 @@ typedef struct Refresh
 	List *outcomes;
 } Refresh;
 
-void (*mm_remote_refresh_hook)(const char *target, const char *model,
-							   const char *environment);
+List *(*mm_remote_refresh_hook)(const char *target, const char *model,
+								const char *environment);
 
 void
 mm_require_read_committed(const char *doing)

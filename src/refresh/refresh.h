@@ -78,8 +78,8 @@ extern void mm_refresh_drop_state(const Version *version);
 
 extern void mm_require_read_committed(const char *doing);
 
-/* Carries out managed.refresh for a target other than this database. */
-extern void (*mm_remote_refresh_hook)(const char *target, const char *model,
-									  const char *environment);
+/* Queues managed.refresh for a target, and returns the names of the models concerned. */
+extern List *(*mm_remote_refresh_hook)(const char *target, const char *model,
+									   const char *environment);
 
 #endif

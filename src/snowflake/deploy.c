@@ -282,6 +282,24 @@ wishes_named(const List *wishes, const List *names)
 	return chosen;
 }
 
+/* What the tables read, however indirectly, after the tables themselves. */
+static List *
+with_upstream(const Ledger *ledger, List *names)
+{
+	names = list_copy(names);
+	for (int i = 0; i < list_length(names); i++)
+	{
+		const RemoteObject *table = mm_ledger_find(ledger, list_nth(names, i));
+
+		foreach_item(char, name, table ? table->creation->reads : NIL)
+		{
+			if (!mm_names_contain(names, name))
+				names = lappend(names, name);
+		}
+	}
+	return names;
+}
+
 void
 mm_remote_deploy(Ledger *ledger, const char *environment, const Lineup *lineup,
 				 List *shifted)
@@ -293,7 +311,8 @@ mm_remote_deploy(Ledger *ledger, const char *environment, const Lineup *lineup,
 		shifted = lappend(shifted, pstrdup(member->name));
 	concerned = wishes_named(wishes, shifted);
 
-	alter_tables(ledger, concerned);
+	/* A table's lag may have been bound by that of a reader. */
+	alter_tables(ledger, wishes_named(wishes, with_upstream(ledger, shifted)));
 	set_schedules(ledger, concerned, false);
 	provide_tables(ledger, lineup, concerned);
 	move_views(ledger, environment, lineup);

@@ -37,8 +37,31 @@ deployed_member(const Ledger *ledger, const Lineup *lineup, const char *name,
 	return member;
 }
 
+static List *
+refreshed_models(const Lineup *lineup, Member *member)
+{
+	List *reached = list_make1(member);
+	List *names = NIL;
+
+	for (int i = 0; i < list_length(reached); i++)
+	{
+		foreach_item(Member, parent,
+					 mm_member_upstream(list_nth(reached, i), mm_member_has_rows))
+		{
+			if (mm_member_is_dynamic(parent))
+				reached = list_append_unique_ptr(reached, parent);
+		}
+	}
+	foreach_item(Member, each, lineup->members)
+	{
+		if (mm_member_has_rows(each) && list_member_ptr(reached, each))
+			names = lappend(names, each->table.model->name);
+	}
+	return names;
+}
+
 /* Snowflake refreshes a dynamic table's upstream with it, but not that of other kinds. */
-void
+List *
 mm_remote_refresh(Ledger *ledger, const char *model, const char *environment)
 {
 	const char *name = mm_model_canonical_name(model);
@@ -58,6 +81,7 @@ mm_remote_refresh(Ledger *ledger, const char *model, const char *environment)
 	}
 	if (mm_member_has_rows(member))
 		mm_remote_load(ledger, lineup, member);
+	return refreshed_models(lineup, member);
 }
 
 static List *

@@ -7,8 +7,12 @@
 
 #include "snowflake/ledger.h"
 
-/* Queues what managed.refresh asks for.  Takes both names as a user passed them. */
-extern void mm_remote_refresh(Ledger *ledger, const char *model, const char *environment);
+/*
+ * Queues what managed.refresh asks for.  Takes both names as a user passed them,
+ * and returns those of the models that will be refreshed, upstream first.
+ */
+extern List *mm_remote_refresh(Ledger *ledger, const char *model,
+							   const char *environment);
 
 /* Whether the cron of a FULL model has come round, and queueing its reload if so. */
 extern bool mm_reloads_are_due(void);

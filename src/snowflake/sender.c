@@ -34,6 +34,9 @@
 #include "snowflake/warehouses.h"
 #include "worker/worker.h"
 
+/* How long the worker waits for one statement while another target is due. */
+#define TURN_MS 1000
+
 /* One run over one target. */
 typedef struct Courier
 {
@@ -52,6 +55,7 @@ typedef struct Delivery
 	Account *account; /* NULL until the role is known to be allowed */
 	Submission submission;
 	bool counted; /* an attempt has been recorded */
+	TimestampTz turn_began;
 } Delivery;
 
 /* Work on the catalog goes between these two. */
@@ -100,14 +104,43 @@ note_handle(void *arg)
 	commit_step(delivery->courier);
 }
 
-/* The worker gives way to push, whose caller can then cancel the statement. */
+static bool
+another_target_is_due(const Courier *courier)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "Snowflake targets", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	bool due = false;
+
+	begin_step();
+	foreach_item(char, target, mm_outbox_due_targets(mm_database_identity()))
+		due |= strcmp(target, courier->target) != 0;
+	commit_step(courier);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+	return due;
+}
+
+/*
+ * The worker gives way to push, whose caller can then cancel the statement.  And
+ * it leaves a statement to run by itself while it serves the other targets.
+ */
 static bool
 should_leave(void *arg)
 {
-	const Courier *courier = ((Delivery *) arg)->courier;
+	Delivery *delivery = arg;
+	const Courier *courier = delivery->courier;
+	TimestampTz now = GetCurrentTimestamp();
 
-	return courier->background &&
-		   mm_session_lock_is_wanted(LOCK_TARGET, courier->server, ExclusiveLock);
+	if (!courier->background)
+		return false;
+	if (mm_session_lock_is_wanted(LOCK_TARGET, courier->server, ExclusiveLock))
+		return true;
+	if (delivery->submission.handle == NULL ||
+		!TimestampDifferenceExceeds(delivery->turn_began, now, TURN_MS))
+		return false;
+	delivery->turn_began = now;
+	return another_target_is_due(courier);
 }
 
 /* Everything that can go wrong before the statement itself is submitted. */
@@ -125,10 +158,10 @@ prepare(void *arg)
 	(void) mm_bearer_token(delivery->account);
 
 	warehouses = mm_warehouses_of(&courier->warehouses, role, courier->memory);
-	mm_warehouses_spell_context(warehouses, delivery->account);
 	if (!entry->submitted)
 		delivery->submission.statement =
 			mm_warehouses_resolve(warehouses, delivery->account, entry->statement);
+	mm_warehouses_spell_context(warehouses, delivery->account);
 }
 
 /*
@@ -167,7 +200,7 @@ record(const Delivery *delivery, const Answer *answer)
 static Answer
 deliver(Courier *courier, OutboxEntry *entry)
 {
-	Delivery delivery = {courier, entry};
+	Delivery delivery = {courier, entry, .turn_began = GetCurrentTimestamp()};
 	ErrorData *error;
 	Answer answer;
 
@@ -184,6 +217,11 @@ deliver(Courier *courier, OutboxEntry *entry)
 	error = mm_attempt(prepare, &delivery);
 	answer = error ? unprepared(&delivery, error)
 				   : mm_client_submit(delivery.account, &delivery.submission);
+
+	/* A table that someone has dropped costs nothing more, which is all that was asked.
+	 */
+	if (answer.not_found && entry->effect == EFFECT_SUSPEND)
+		answer.outcome = OUTCOME_SUCCEEDED;
 
 	begin_step();
 	record(&delivery, &answer);

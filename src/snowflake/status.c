@@ -29,6 +29,7 @@ typedef struct Sighting
 	const char *target_lag;
 	const char *warehouse;
 	const char *refresh_mode;
+	const char *cluster_by; /* empty for none; NULL if SHOW does not say */
 	bool suspended;
 	TimestampTz data_timestamp;
 	const char *last_error; /* since that timestamp */
@@ -44,13 +45,18 @@ typedef struct Comparison
 	const Sighting *sighting;
 } Comparison;
 
-/* The API gives seconds since 1970, and maybe an offset after a space. */
+/*
+ * The API gives the time since 1970, and maybe an offset after a space.  Its
+ * manual says seconds in one place and nanoseconds in another.
+ */
 static TimestampTz
 read_timestamp(const char *text)
 {
 	char *end = NULL;
 	double seconds = text ? strtod(text, &end) : 0;
 
+	if (seconds >= LATEST_EPOCH_SECONDS)
+		seconds /= 1e9;
 	if (!(seconds > 0 && seconds < LATEST_EPOCH_SECONDS) || (*end != '\0' && *end != ' '))
 		return 0;
 	return time_t_to_timestamptz(0) + (int64) rint(seconds * USECS_PER_SEC);
@@ -91,6 +97,7 @@ show_tables(const Account *account, const RemoteName *schema)
 			.target_lag = mm_answer_value(&answer, row, "target_lag"),
 			.warehouse = mm_answer_value(&answer, row, "warehouse"),
 			.refresh_mode = mm_answer_value(&answer, row, "refresh_mode"),
+			.cluster_by = mm_answer_value(&answer, row, "cluster_by"),
 			.suspended = state != NULL && pg_strcasecmp(state, "SUSPENDED") == 0,
 			.data_timestamp =
 				read_timestamp(mm_answer_value(&answer, row, "data_timestamp")),
@@ -98,6 +105,24 @@ show_tables(const Account *account, const RemoteName *schema)
 		sightings = lappend(sightings, sighting);
 	}
 	return sightings;
+}
+
+/* A failure counts until the table has been refreshed beyond it. */
+static void
+add_error(Sighting *sighting, const Answer *history, const List *row)
+{
+	const char *state = mm_answer_value(history, row, "state");
+	const char *message = mm_answer_value(history, row, "state_message");
+	TimestampTz when = read_timestamp(mm_answer_value(history, row, "data_timestamp"));
+
+	if (when == 0)
+		when = sighting->data_timestamp;
+	if (when < Max(sighting->data_timestamp, sighting->failed_at))
+		return;
+	sighting->last_error = message != NULL && message[0] != '\0' ? message : state;
+	if (state != NULL && strcmp(state, "SUCCEEDED") == 0)
+		sighting->last_error = NULL;
+	sighting->failed_at = when;
 }
 
 /* Reading the history takes a warehouse and more privileges than SHOW. */
@@ -119,17 +144,13 @@ add_errors(const Account *account, char *database, List *sightings)
 	{
 		RemoteName name = {database, mm_answer_value(&answer, row, "schema_name"),
 						   mm_answer_value(&answer, row, "name")};
-		TimestampTz when =
-			read_timestamp(mm_answer_value(&answer, row, "data_timestamp"));
 		Sighting *sighting =
 			name.schema && name.table
 				? find_sighting(sightings, mm_snowflake_quote_name(&name))
 				: NULL;
 
-		if (sighting == NULL || when < Max(sighting->data_timestamp, sighting->failed_at))
-			continue;
-		sighting->last_error = mm_answer_value(&answer, row, "state_message");
-		sighting->failed_at = when;
+		if (sighting != NULL)
+			add_error(sighting, &answer, row);
 	}
 }
 
@@ -215,6 +236,27 @@ note(StringInfo drift, const char *difference)
 	appendStringInfo(drift, "%s%s", drift->len > 0 ? "; " : "", difference);
 }
 
+/* Either may be in double quotes.  Nothing is expected of CURRENT_WAREHOUSE(). */
+static bool
+is_same_warehouse(const char *reported, const char *set)
+{
+	return pg_strcasecmp(set, "CURRENT_WAREHOUSE()") == 0 ||
+		   pg_strcasecmp(reported, set) == 0 ||
+		   pg_strcasecmp(mm_snowflake_quote(reported), set) == 0 ||
+		   pg_strcasecmp(reported, mm_snowflake_quote(set)) == 0;
+}
+
+/* Snowflake rewrites the keys, so only their presence can be compared. */
+static void
+compare_clustering(StringInfo drift, const Model *model, const char *reported)
+{
+	if (reported == NULL || (reported[0] == '\0') == (model->clustered_by == NIL))
+		return;
+	note(drift, reported[0] == '\0'
+					? "not clustered, but should be"
+					: psprintf("clustered by %s, but should not be", reported));
+}
+
 static void
 compare_properties(StringInfo drift, const Account *account, const Model *model,
 				   const Sighting *sighting)
@@ -226,8 +268,9 @@ compare_properties(StringInfo drift, const Account *account, const Model *model,
 	if (sighting->target_lag != NULL && !is_same_lag(sighting->target_lag, lag))
 		note(drift, psprintf("target_lag is %s, not %s", sighting->target_lag, lag));
 	if (sighting->warehouse != NULL && warehouse != NULL &&
-		pg_strcasecmp(sighting->warehouse, warehouse) != 0)
+		!is_same_warehouse(sighting->warehouse, warehouse))
 		note(drift, psprintf("warehouse is %s, not %s", sighting->warehouse, warehouse));
+	compare_clustering(drift, model, sighting->cluster_by);
 }
 
 static char *

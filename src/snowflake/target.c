@@ -201,8 +201,10 @@ shifted_tables(const Account *account, const List *shifts)
 
 	foreach_item(Shift, shift, shifts)
 	{
-		if (mm_has_relation(shift->new))
-			names = lappend(names, mm_remote_table_name(account, shift->new));
+		const ModelSnapshot *snapshot = shift->new ? shift->new : shift->old;
+
+		if (mm_has_relation(snapshot))
+			names = lappend(names, mm_remote_table_name(account, snapshot));
 	}
 	return names;
 }
@@ -277,13 +279,14 @@ drop_version(const char *target, const ModelSnapshot *snapshot)
 	MemoryContextDelete(memory);
 }
 
-static void
+static List *
 refresh(const char *target, const char *model, const char *environment)
 {
 	Ledger *ledger = ledger_of(target);
+	List *models = mm_remote_refresh(ledger, model, environment);
 
-	mm_remote_refresh(ledger, model, environment);
 	announce(ledger);
+	return models;
 }
 
 void

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/formatting.h"
+
 #include "common/lists.h"
 #include "snowflake/client/client.h"
 #include "snowflake/ddl.h"
@@ -106,11 +108,20 @@ spell(const char *name, void *arg)
 	return name ? spelling(arg, name) : current_warehouse(arg);
 }
 
+static bool
+is_upper_case(const char *name)
+{
+	return strcmp(name, asc_toupper(name, strlen(name))) == 0;
+}
+
+/* One in upper case is as Snowflake folds it, and not worth a request of its own. */
 void
 mm_warehouses_spell_context(Warehouses *warehouses, Account *account)
 {
 	warehouses->account = account;
-	if (account->warehouse != NULL && account->warehouse_option[0] != '"')
+	if (account->warehouse == NULL || account->warehouse_option[0] == '"')
+		return;
+	if (warehouses->listed || !is_upper_case(account->warehouse_option))
 		account->warehouse = spelling(warehouses, account->warehouse);
 }
 

@@ -170,6 +170,44 @@ def test_statement_that_keeps_running_is_polled(queued):
     assert_applied_once(queued)
 
 
+def test_429_with_a_status_is_no_setback(queued):
+    queued.account.faults.append(Fault(429, lambda body: {"statementHandle": body["statementHandle"]}, on="poll",
+                                       matching=BUILD, times=4, after_effect=True))
+    queued.push()
+    assert_applied_once(queued)
+
+
+def test_result_needs_only_what_the_specification_requires(sf):
+    sf.account.faults.append(Fault(200, {"code": "090001"}, on="poll", matching="CREATE", times=4, after_effect=True))
+    sf.deploy()
+    assert len(sf.account.requests_of("poll", "CREATE")) == 4
+    metadata = {"numRows": 0, "rowType": [{"name": "name"}]}
+    sf.account.faults.append(Fault(200, {"resultSetMetaData": metadata}, on="poll", matching="SHOW"))
+    assert [row["state"] for row in sf.status()] == ["missing"]
+
+
+@pytest.mark.parametrize("ascii_only", [False, True])
+def test_characters_that_the_database_cannot_hold(cluster, account, ascii_only):
+    with cluster.connect("postgres") as admin:
+        admin.execute(f"CREATE DATABASE latin_{ascii_only} TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    with cluster.connect(f"latin_{ascii_only}".lower()) as db:
+        db.execute("CREATE EXTENSION managed_models")
+        sf = Target(db, account)
+        sf.catalog.warehouses.append("倉庫")
+        sf.deploy()
+        body = json.dumps({"code": "000904", "message": "倉\0\t\\u庫"}, ensure_ascii=ascii_only).encode()
+        account.faults.append(Fault(422, body, matching="REFRESH"))
+        sf.call("refresh", "sales.totals")
+        assert "000904: ??\t\\u?" in str(sf.push_error())
+    cluster.drop_database(db.name)
+
+
+def test_account_is_asked_about_warehouses_only_when_it_matters(sf):
+    sf.deploy()
+    sf.run("refresh", "sales.totals")
+    assert len(sf.account.requests_of("submit", "SHOW WAREHOUSES")) == 1
+
+
 def test_answer_may_come_at_once(queued):
     queued.account.synchronous = True
     queued.push()
@@ -241,6 +279,28 @@ def test_cancel_stops_the_remote_statement(queued, hang):
     queued.account.slow = None
     queued.push()
     assert_applied_once(queued)
+
+
+@pytest.mark.parametrize("status", [200, 408, 422])
+def test_cancel_during_submission_stops_the_remote_statement(queued, status):
+    queued.account.slow = BUILD
+    queued.account.faults.append(Fault(202, lambda body: body, matching=BUILD, after_effect=True,
+                                       action=queued.db.connection.cancel))
+    assert queued.push_error().sqlstate == "57014"
+    assert len(queued.account.requests_of("cancel", BUILD)) == 1
+
+    queued.account.slow = None
+    queued.account.faults.append(Fault(status, lambda body: body, on="poll", matching=BUILD, after_effect=True))
+    other = queued.db.connect()
+    other.execute("SET lock_timeout = '20s'")
+    other.execute("CALL managed.push('sf')")
+    assert_applied_once(queued)
+
+
+def test_cancel_does_not_wait_for_a_submission_that_hangs(queued):
+    queued.account.faults.append(Fault(hang=True, matching=BUILD, action=queued.db.connection.cancel))
+    assert queued.push_error().sqlstate == "57014"
+    assert len(queued.account.requests_of("submit", BUILD)) == 1
 
 
 def test_statement_timeout_stops_the_remote_statement(sf):

@@ -130,6 +130,42 @@ def test_shared_table_meets_the_tightest_lag(sf):
     assert sf.view("SALES__DEV.TOTALS") is None
 
 
+def test_table_that_follows_its_readers_in_one_environment(sf):
+    sf.define(lag="DOWNSTREAM")
+    sf.define("sales.between", "SELECT * FROM sales.totals", kind="VIEW")
+    sf.deploy("sales.large", "SELECT * FROM sales.between", lag="1 minute")
+    sf.define(lag="1 hour")
+    sf.deploy("sales.large", "SELECT total FROM sales.between", lag="2 hours", environment="dev")
+    assert [sf.table(name).properties["TARGET_LAG"] for name in ("SALES.TOTALS", "SALES.LARGE")] == [60, 60]
+    assert sf.plan("dev") == {}
+
+    for name in ("large", "between", "totals"):
+        sf.db.execute("SELECT managed.drop_model(%s)", f"sales.{name}")
+    sf.run("apply")
+    assert sf.table("SALES__DEV.TOTALS").properties["TARGET_LAG"] == 3600
+    sf.run("rollback")
+    assert [sf.table(name).properties["TARGET_LAG"] for name in ("SALES.TOTALS", "SALES.LARGE")] == [60, 60]
+    assert [row for row in sf.status() if row["drift"]] == []
+
+
+def test_refresh_says_what_it_queued(sf):
+    sf.define()
+    sf.define("sales.other")
+    sf.define("sales.large", LARGE, kind="VIEW")
+    sf.deploy("sales.top", "SELECT max(total) AS top FROM sales.large")
+    assert [(row["model"], row["action"], row["duration"]) for row in sf.call("refresh", "sales.top", "prod", True)] == [
+        ("sales.totals", "QUEUED", None), ("sales.top", "QUEUED", None)]
+    assert "force_full" in sf.db.notices[-1]
+
+
+def test_table_dropped_by_hand_can_be_replaced(sf):
+    sf.deploy()
+    del sf.catalog.relations[sf.table_name()]
+    sf.deploy(header=", stamp 'again'")
+    assert sf.running() == {sf.table_name()}
+    assert set(sf.states()) == {"succeeded"}
+
+
 @pytest.mark.parametrize("lag, message", [("59 seconds", "1 minute"), ("2 minutes", "sales.totals")])
 def test_plan_refuses_lags_that_snowflake_would(sf, lag, message):
     sf.define()
@@ -237,6 +273,31 @@ def test_remote_status_finds_drift(sf):
     fail(sf, "REFRESH_HISTORY")
     assert sf.status()[0]["drift"].endswith("suspended, but should be running")
     assert "could not read the refresh history" in sf.db.notices[-1]
+
+
+def test_drift_of_clustering_and_none_of_spelling(sf):
+    sf.catalog.warehouses.append("my wh")
+    sf.define("sales.other", properties=""", warehouse = '"my wh"'""")
+    sf.deploy(header=", clustered_by (customer)", properties=", warehouse = 'current_warehouse()'")
+    sf.assert_settled()
+    sf.table("SALES.OTHER").properties["CLUSTER BY"] = sf.table().properties.pop("CLUSTER BY")
+    assert {row["model"]: row["drift"] for row in sf.status()} == {
+        "sales.totals": "not clustered, but should be",
+        "sales.other": "clustered by LINEAR(CUSTOMER), but should not be"}
+
+
+@pytest.mark.parametrize("state, message, when, expected", [
+    ("UPSTREAM_FAILED", None, "4000000000.0 1440", "UPSTREAM_FAILED"), ("FAILED", "Oops", None, "Oops"),
+    ("FAILED", "Oops", "4" + "0" * 18, "Oops"), ("FAILED", "Oops", "1" + "0" * 18, None),
+    ("SUCCEEDED", "", "4000000000.0", None)])
+def test_forms_of_refresh_history(sf, state, message, when, expected):
+    sf.deploy()
+    database, schema, name = sf.table_name()
+    row = [name, schema, database, state, None, message, when]
+    sf.account.faults.append(Fault(
+        200, lambda body: {"data": [row], "resultSetMetaData": {**body["resultSetMetaData"], "numRows": 1}},
+        on="poll", matching="HISTORY", after_effect=True))
+    assert sf.status()[0]["last_error"] == expected
 
 
 def test_failure_cancels_the_rest_and_plan_shows_it_again(sf):

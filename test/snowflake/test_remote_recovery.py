@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
-from standin import ORDERS, Fault, Target
+from standin import ORDERS, Fault, StandIn, Target
 
 BUILD = "DYNAMIC TABLE"
 
@@ -129,6 +129,24 @@ def test_slow_account_delays_no_local_refresh(live):
     live.db.execute("SET statement_timeout = '1s'")
     assert live.push_error().sqlstate == "57014"
     assert live.account.requests_of("cancel", BUILD)
+
+
+def test_slow_account_delays_no_other_target(live, keys):
+    live.account.slow = BUILD
+    live.call("apply")
+    wait_until(lambda: live.account.requests_of("poll", BUILD))
+    with StandIn(keys) as other:
+        other.catalog.add_table("ANALYTICS.RAW.ORDERS")
+        other.tokens["t0ken"] = "OAUTH"
+        live.db.execute(f"""
+            CREATE SERVER other FOREIGN DATA WRAPPER managed_snowflake
+              OPTIONS (account 'org-other', database 'ANALYTICS', url '{other.url}', ca_file '{keys.certificate_file}');
+            CREATE USER MAPPING FOR CURRENT_USER SERVER other OPTIONS (token 't0ken', token_type 'OAUTH');
+            SELECT managed.apply(target => 'other')""")
+        live.db.wait_until("SELECT bool_and(state = 'succeeded') FROM managed.push_log WHERE target = 'other'")
+    live.account.slow = None
+    wait_until_sent(live)
+    assert len(live.account.requests_of("submit", BUILD)) == 1
 
 
 def test_worker_reloads_a_full_model_on_its_cron(live):

@@ -8,7 +8,7 @@ from .grammar import Reader, SqlError
 CREATE_PROPERTIES = {"DYNAMIC TABLE": grammar.DYNAMIC_TABLE_PROPERTIES, "TABLE": grammar.TABLE_PROPERTIES,
                      "VIEW": grammar.VIEW_PROPERTIES}
 SHOW_COLUMNS = ["created_on", "name", "database_name", "schema_name", "rows", "target_lag", "refresh_mode",
-                "refresh_mode_reason", "warehouse", "scheduling_state", "data_timestamp"]
+                "refresh_mode_reason", "warehouse", "scheduling_state", "data_timestamp", "cluster_by"]
 HISTORY_COLUMNS = ["NAME", "SCHEMA_NAME", "DATABASE_NAME", "STATE", "STATE_CODE", "STATE_MESSAGE", "DATA_TIMESTAMP"]
 SUCCESS = ["status"], [["Statement executed successfully."]]
 
@@ -26,6 +26,10 @@ def spell_lag(lag):
         count, lag = divmod(lag, seconds)
         parts += [f"{count} {unit}{'s' * (count > 1)}"] * (count > 0)
     return " ".join(parts)
+
+
+def spell_clustering(keys):
+    return f"LINEAR({''.join(keys)})" if keys else ""
 
 
 @dataclass
@@ -239,7 +243,7 @@ class Catalog:
         return SHOW_COLUMNS, [
             ["0.000000000", name[2], *schema, "0", spell_lag(table.properties["TARGET_LAG"]), "INCREMENTAL", None,
              table.properties["WAREHOUSE"], "SUSPENDED" if self.is_suspended(name) else "RUNNING",
-             f"{table.data_timestamp:.9f}"]
+             f"{table.data_timestamp:.9f}", spell_clustering(table.properties.get("CLUSTER BY"))]
             for name, table in sorted(self.of_kind("DYNAMIC TABLE").items()) if name[:2] == schema]
 
     def _select(self, reader):

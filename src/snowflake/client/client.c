@@ -35,6 +35,7 @@
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000
 #define CANCEL_TIMEOUT_MS 1000
+#define HANDLE_GRACE_MS 500 /* a cancel waits so long for the handle that it needs */
 
 #define MAX_MESSAGE_BYTES 4000
 #define MAX_RESULT_BYTES (8 * (size_t) HTTP_MAX_BODY)
@@ -45,7 +46,9 @@
 #define CODE_UNKNOWN_HANDLE "000709"
 #define CODE_NO_OBJECT "002003"
 #define CODE_NO_CONTAINER "002043"
+#define CODE_SUCCESS "090001"
 #define CODE_RUNNING "333334"
+#define CODE_THROTTLED "390505"
 #define CODE_INCOMPLETE "391908"
 
 /* What a response means for the statement. */
@@ -54,6 +57,7 @@ typedef enum Verdict
 	VERDICT_DONE,
 	VERDICT_RUNNING,
 	VERDICT_FAILED,
+	VERDICT_CANCELLED,
 	VERDICT_FORGOTTEN, /* its handle leads nowhere */
 	VERDICT_TRY_AGAIN,
 	VERDICT_GIVE_UP
@@ -73,6 +77,7 @@ typedef struct Conversation
 	char *token;
 	HttpResponse response;
 	Reply *reply;
+	bool cancel_deferred;
 } Conversation;
 
 static char *
@@ -110,13 +115,14 @@ request_body(const Account *account, const char *statement)
 
 static HttpResponse
 call(const Account *account, const char *token, const char *path, const char *body,
-	 long timeout_ms)
+	 long timeout_ms, long grace_ms)
 {
 	HttpRequest request = {
 		.url = psprintf("%s" STATEMENTS_PATH "%s", account->url, path),
 		.ca_file = account->ca_file,
 		.body = body,
 		.timeout_ms = timeout_ms,
+		.grace_ms = grace_ms,
 	};
 
 	request.headers = list_make5(
@@ -157,8 +163,12 @@ exchange(Conversation *talk)
 
 	/* A slow account must not hold back vacuum. */
 	InvalidateCatalogSnapshotConditionally();
-	talk->response = call(talk->account, talk->token, path, body,
-						  talk->account->request_timeout * 1000L);
+	talk->response =
+		call(talk->account, talk->token, path, body,
+			 talk->account->request_timeout * 1000L, body ? HANDLE_GRACE_MS : 0);
+	talk->cancel_deferred = QueryCancelPending;
+	if (talk->cancel_deferred)
+		QueryCancelPending = false;
 	talk->reply = talk->response.length > 0
 					  ? mm_reply_parse(talk->response.body, talk->response.length)
 					  : NULL;
@@ -183,7 +193,16 @@ is_result(const Conversation *talk)
 		return false;
 	if (talk->submission->wants_rows)
 		return reply->has_rows && (talk->partition > 0 || reply->columns != NIL);
-	return reply->handle != NULL || reply->sql_state != NULL;
+	return reply->handle != NULL || reply->sql_state != NULL ||
+		   has_code(reply, CODE_SUCCESS);
+}
+
+/* A status object need have nothing but its handle. */
+static bool
+is_still_running(const Reply *reply)
+{
+	return has_code(reply, CODE_RUNNING) ||
+		   (reply != NULL && reply->handle != NULL && !has_code(reply, CODE_THROTTLED));
 }
 
 static Verdict
@@ -194,6 +213,8 @@ judge(Conversation *talk)
 	int status = talk->response.status;
 
 	talk->refusals = status == 401 ? talk->refusals + 1 : 0;
+	if (has_code(reply, CODE_CANCELLED))
+		return VERDICT_CANCELLED;
 	switch (status)
 	{
 		case 0:
@@ -219,7 +240,7 @@ judge(Conversation *talk)
 			return polled && has_code(reply, CODE_UNKNOWN_HANDLE) ? VERDICT_FORGOTTEN
 																  : VERDICT_FAILED;
 		case 429:
-			if (polled && talk->partition == 0 && has_code(reply, CODE_RUNNING))
+			if (polled && talk->partition == 0 && is_still_running(reply))
 				return VERDICT_RUNNING;
 			return VERDICT_TRY_AGAIN;
 	}
@@ -236,6 +257,25 @@ set_handle(Submission *submission, const char *handle)
 	submission->handle = handle ? pstrdup(handle) : NULL;
 	if (submission->handle_changed != NULL)
 		submission->handle_changed(submission->arg);
+}
+
+/* A cancel that came during the exchange is served once the handle is known. */
+static Verdict
+take_turn(Conversation *talk)
+{
+	Verdict verdict;
+
+	exchange(talk);
+	verdict = judge(talk);
+	if (verdict == VERDICT_RUNNING && talk->submission->handle == NULL)
+		set_handle(talk->submission, talk->reply->handle);
+	if (talk->cancel_deferred)
+	{
+		QueryCancelPending = true;
+		InterruptPending = true;
+	}
+	CHECK_FOR_INTERRUPTS();
+	return verdict;
 }
 
 /* Doubles from "first" up to "longest", less a random part of up to a half. */
@@ -287,24 +327,20 @@ converse(Conversation *talk)
 	{
 		long delay = 0;
 
-		exchange(talk);
-		switch (judge(talk))
+		switch (take_turn(talk))
 		{
 			case VERDICT_DONE:
 				return OUTCOME_SUCCEEDED;
 			case VERDICT_FAILED:
-				return has_code(talk->reply, CODE_CANCELLED) &&
-							   talk->response.status == 422
-						   ? OUTCOME_CANCELLED
-						   : OUTCOME_FAILED;
+				return OUTCOME_FAILED;
+			case VERDICT_CANCELLED:
+				return OUTCOME_CANCELLED;
 			case VERDICT_GIVE_UP:
 				return OUTCOME_UNKNOWN;
 			case VERDICT_RUNNING:
 				talk->setbacks = 0;
-				if (submission->handle == NULL)
-					set_handle(submission, talk->reply->handle);
-				else
-					delay = back_off(polls++, FIRST_POLL_MS, LONGEST_POLL_MS);
+				if (polls++ > 0)
+					delay = back_off(polls - 2, FIRST_POLL_MS, LONGEST_POLL_MS);
 				break;
 			case VERDICT_FORGOTTEN:
 				set_handle(submission, NULL);
@@ -351,7 +387,8 @@ describe_failure(const Conversation *talk)
 	initStringInfo(&text);
 	if (status == 0)
 		appendStringInfoString(&text, talk->response.error);
-	else if (status < 300 || reply == NULL || (!reply->code && !reply->message))
+	else if (reply == NULL || (!reply->code && !reply->message) ||
+			 (status < 300 && !has_code(reply, CODE_CANCELLED)))
 		appendStringInfo(&text, "%s reply with HTTP status %d",
 						 status < 300 ? "malformed" : "unexplained", status);
 	else
@@ -456,7 +493,7 @@ cancel_remotely(const Account *account, const char *handle)
 {
 	HOLD_INTERRUPTS();
 	(void) call(account, mm_bearer_token(account), psprintf("/%s/cancel", handle), "{}",
-				CANCEL_TIMEOUT_MS);
+				CANCEL_TIMEOUT_MS, 0);
 	RESUME_INTERRUPTS();
 }
 

@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "common/lists.h"
@@ -168,9 +169,20 @@ advance(Transfer *transfer)
 	return running > 0;
 }
 
-static CURLcode
-perform(Transfer *transfer)
+static bool
+is_within_grace(TimestampTz *cancelled_at, long grace_ms)
 {
+	if (!QueryCancelPending || ProcDiePending)
+		return false;
+	if (*cancelled_at == 0)
+		*cancelled_at = GetCurrentTimestamp();
+	return !TimestampDifferenceExceeds(*cancelled_at, GetCurrentTimestamp(), grace_ms);
+}
+
+static CURLcode
+perform(Transfer *transfer, long grace_ms)
+{
+	TimestampTz cancelled_at = 0;
 	const CURLMsg *message;
 	int remaining;
 
@@ -182,7 +194,8 @@ perform(Transfer *transfer)
 		pgstat_report_wait_end();
 		if (IsUnderPostmaster && !PostmasterIsAlive())
 			proc_exit(1);
-		CHECK_FOR_INTERRUPTS();
+		if (!is_within_grace(&cancelled_at, grace_ms))
+			CHECK_FOR_INTERRUPTS();
 	}
 	message = curl_multi_info_read(transfer->multi, &remaining);
 	return message ? message->data.result : CURLE_GOT_NOTHING;
@@ -221,7 +234,7 @@ exchange(Transfer *transfer, const HttpRequest *request, HttpResponse *response)
 		check(CURLE_OUT_OF_MEMORY);
 	configure(transfer, request);
 
-	code = perform(transfer);
+	code = perform(transfer, request->grace_ms);
 	(void) curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
 	(void) curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
 	if (code != CURLE_OK || status == 0)

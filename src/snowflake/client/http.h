@@ -16,6 +16,9 @@ typedef struct HttpRequest
 	List *headers;		 /* char *, "Name: value" */
 	const char *body;	 /* NULL for GET, else POST */
 	long timeout_ms;
+
+	/* So long may it go on after a cancel, which is still pending if it then ends. */
+	long grace_ms;
 } HttpRequest;
 
 typedef struct HttpResponse

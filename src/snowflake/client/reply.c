@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -132,14 +133,50 @@ read_body(void *arg)
 	reply->message = as_string(member(&root, "message"));
 	reply->handle = read_handle(&root);
 	read_metadata(member(&root, "resultSetMetaData"), reply);
-	reply->has_rows = read_rows(member(&root, "data"), reply);
+	reply->has_rows = read_rows(member(&root, "data"), reply) ||
+					  (reply->total_rows == 0 && reply->rows == NIL);
 	body->reply = reply;
 }
 
+static bool
+is_unicode_escape(const char *c, const char *end)
+{
+	return end - c >= 6 && c[0] == '\\' && c[1] == 'u';
+}
+
+/* The same JSON, with "?" for every zero character and all that is not ASCII. */
+static Body
+in_ascii(const char *c, const char *end)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	while (c < end)
+	{
+		bool escaped = is_unicode_escape(c, end);
+		int length = escaped ? 6 : *c == '\\' ? 2 : pg_encoding_mblen(PG_UTF8, c);
+
+		if (escaped ? strncmp(c, "\\u00", 4) != 0 || c[4] > '7' ||
+						  strncmp(c + 4, "00", 2) == 0
+					: IS_HIGHBIT_SET(*c))
+			appendStringInfoChar(&out, '?');
+		else
+			appendBinaryStringInfo(&out, c, Min(length, end - c));
+		c += length;
+	}
+	return (Body){out.data, out.len};
+}
+
+/* A character that this database cannot hold must not hide a statement's outcome. */
 Reply *
 mm_reply_parse(const char *bytes, size_t length)
 {
 	Body body = {bytes, length};
 
+	if (!pg_verify_mbstr(PG_UTF8, bytes, length, true))
+		return NULL;
+	if (mm_attempt(read_body, &body) == NULL)
+		return body.reply;
+	body = in_ascii(bytes, bytes + length);
 	return mm_attempt(read_body, &body) == NULL ? body.reply : NULL;
 }
