@@ -16,6 +16,7 @@ typedef struct Emitter
 	StringInfoData sql;
 	int depth;
 	int guc_level;
+	bool may_scan;
 
 	/* The ids of the input atoms that read their change, or their earlier rows */
 	Bitmapset *changes;

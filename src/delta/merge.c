@@ -152,7 +152,8 @@ emit_stored_row(Emitter *emitter, const Stage *stage, List *totals)
 						total->value),
 				total->stored, changed);
 	}
-	mm_emit(emitter, " OFFSET 0");
+	if (!emitter->may_scan)
+		mm_emit(emitter, " OFFSET 0");
 	mm_emit_close(emitter);
 }
 

@@ -126,13 +126,15 @@ reads_any(const Stage *stage, const Bitmapset *changed)
 }
 
 char *
-mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed)
+mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed,
+					  bool may_scan)
 {
 	Emitter emitter;
 
 	if (!reads_any(stage, changed))
 		return NULL;
 	emitter = mm_emit_begin(program);
+	emitter.may_scan = may_scan;
 	if (stage->rule == RULE_LINEAR)
 		mm_emit_change(&emitter, stage->arms, stage->stored,
 					   bms_add_range(NULL, 1, list_length(stage->stored)), changed);

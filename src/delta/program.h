@@ -110,10 +110,11 @@ extern char *mm_stage_query(Program *program, const Stage *stage);
  * What follows from changes to the Inputs whose ids are given; NULL if the
  * stage reads none of them.  For the linear rule, stored columns and a weight.
  * For the keyed rule, the affected keys.  For running totals, stored columns,
- * the ctid of the row they replace, and a Verdict.
+ * the ctid of the row they replace, and a Verdict; they look each group up,
+ * unless the changes are so many that the planner may scan instead.
  */
 extern char *mm_stage_change_query(Program *program, const Stage *stage,
-								   const Bitmapset *changed);
+								   const Bitmapset *changed, bool may_scan);
 
 typedef enum Verdict
 {

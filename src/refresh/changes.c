@@ -9,14 +9,6 @@
 
 #include "common/lists.h"
 #include "refresh/changes.h"
-#include "refresh/netting.h"
-
-/* A table that has joined a source since the last refresh. */
-typedef struct NewMember
-{
-	List *columns;
-	RowSet *changes;
-} NewMember;
 
 TupleDesc
 mm_describe_columns(List *columns)
@@ -100,58 +92,4 @@ mm_changes_add(RowSet *changes, const Datum *values, const bool *nulls, int weig
 	row_values[columns] = Int32GetDatum(weight);
 	row_nulls[columns] = false;
 	mm_rows_add(changes, row_values, row_nulls);
-}
-
-static void
-net_logged_row(Datum *values, bool *nulls, int weight, void *netting)
-{
-	mm_netting_add(netting, NULL, values, nulls, weight, NULL);
-}
-
-static void
-add_net_row(const NetRow *row, void *changes)
-{
-	for (int64 copies = row->weight > 0 ? row->weight : -row->weight; copies > 0;
-		 copies--)
-		mm_changes_add(changes, row->values, row->nulls, row->weight > 0 ? 1 : -1);
-}
-
-static bool
-add_member_row(TupleTableSlot *row, void *arg)
-{
-	const NewMember *member = arg;
-	Datum values[MaxTupleAttributeNumber];
-	bool nulls[MaxTupleAttributeNumber];
-	ListCell *cell;
-
-	foreach(cell, member->columns)
-	{
-		values[foreach_current_index(cell)] = row->tts_values[lfirst_int(cell) - 1];
-		nulls[foreach_current_index(cell)] = row->tts_isnull[lfirst_int(cell) - 1];
-	}
-	mm_changes_add(member->changes, values, nulls, 1);
-	return true;
-}
-
-RowSet *
-mm_changes_read(const Job *job, const Input *input)
-{
-	RowSet *changes = mm_changes_create(input);
-	Netting *netting = mm_netting_begin(changes->desc, changes->desc->natts - 1);
-
-	foreach_item(Feed, feed, job->binding->feeds)
-	{
-		const Subscription *subscription = &feed->subscription;
-
-		if (feed->input != input)
-			continue;
-		if (mm_feed_is_new(feed, &job->last))
-			mm_scan_table(subscription->relid, add_member_row,
-						  &(NewMember){subscription->columns, changes});
-		else if (!mm_log_read(subscription, job->version->frontier, net_logged_row,
-							  netting))
-			elog(ERROR, "change log of %s was reset after it was counted", input->table);
-	}
-	mm_netting_finish(netting, add_net_row, changes);
-	return changes;
 }

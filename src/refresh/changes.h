@@ -8,7 +8,7 @@
 #include "utils/queryenvironment.h"
 #include "utils/tuplestore.h"
 
-#include "refresh/job.h"
+#include "delta/program.h"
 
 typedef struct RowSet
 {
@@ -31,8 +31,5 @@ extern void mm_rows_publish(const RowSet *set, const char *name,
 extern RowSet *mm_changes_create(const Input *input);
 extern void mm_changes_add(RowSet *changes, const Datum *values, const bool *nulls,
 						   int weight);
-
-/* The pending change to a source, with the rows that cancel out removed. */
-extern RowSet *mm_changes_read(const Job *job, const Input *input);
 
 #endif

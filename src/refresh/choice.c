@@ -17,7 +17,7 @@
 #include "refresh/choice.h"
 
 /* The share of the work above which starting over wins; see docs/performance.md. */
-#define BREAK_EVEN_SHARE 0.3
+#define BREAK_EVEN_SHARE 0.5
 
 /* Below this many rows, neither method takes long enough to matter. */
 #define NEGLIGIBLE_ROWS 10000
@@ -52,16 +52,17 @@ pending_in(const Job *job, const Feed *feed)
 }
 
 Backlog
-mm_backlog(const Job *job)
+mm_backlog(Job *job)
 {
 	List *feeds = job->binding->feeds;
-	Backlog backlog = {0, false, palloc(sizeof(int64) * list_length(feeds))};
+	Backlog backlog = {0, false};
 
+	job->feed_rows = palloc(sizeof(int64) * list_length(feeds));
 	foreach_item(Feed, feed, feeds)
 	{
 		Pending pending = pending_in(job, feed);
 
-		backlog.feed_rows[item_index(feed)] = pending.rows;
+		job->feed_rows[item_index(feed)] = pending.rows;
 		backlog.rows += pending.rows;
 		backlog.reset |= pending.reset;
 	}
@@ -96,8 +97,9 @@ stage_work(const Stage *stage, const Extent *inputs)
 }
 
 Choice
-mm_choose(const Binding *binding, const Backlog *backlog)
+mm_choose(const Job *job, const Backlog *backlog)
 {
+	const Binding *binding = job->binding;
 	const Program *program = binding->program;
 	Extent *inputs = palloc0(sizeof(Extent) * program->input_count);
 	Extent total = {0, 0};
@@ -105,8 +107,7 @@ mm_choose(const Binding *binding, const Backlog *backlog)
 	foreach_item(Feed, feed, binding->feeds)
 	{
 		inputs[feed->input->id].rows += estimated_rows(feed->subscription.relid);
-		inputs[feed->input->id].touched +=
-			(double) backlog->feed_rows[item_index(feed)] / 2;
+		inputs[feed->input->id].touched += (double) job->feed_rows[item_index(feed)] / 2;
 	}
 	foreach_item(Table, table, binding->tables)
 	{

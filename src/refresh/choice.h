@@ -12,7 +12,6 @@ typedef struct Backlog
 {
 	int64 rows; /* an updated row counts twice */
 	bool reset;
-	int64 *feed_rows; /* for each of the binding's feeds */
 } Backlog;
 
 typedef struct Choice
@@ -21,7 +20,7 @@ typedef struct Choice
 	char *reason;
 } Choice;
 
-extern Backlog mm_backlog(const Job *job);
-extern Choice mm_choose(const Binding *binding, const Backlog *backlog);
+extern Backlog mm_backlog(Job *job);
+extern Choice mm_choose(const Job *job, const Backlog *backlog);
 
 #endif

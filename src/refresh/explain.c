@@ -115,7 +115,8 @@ explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 	static const char *const yields[] = {[RULE_LINEAR] = "its own change",
 										 [RULE_KEYED] = "the affected keys",
 										 [RULE_TOTALS] = "the new totals"};
-	char *sql = mm_stage_change_query(program, stage, bms_make_singleton(input->id));
+	char *sql =
+		mm_stage_change_query(program, stage, bms_make_singleton(input->id), false);
 
 	if (sql == NULL)
 		return;

@@ -117,7 +117,7 @@ choose_method(Job *job)
 		return decide(job, full, "FULL", "the last refresh could not fill its stages");
 	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
 		return decide(job, METHOD_MAINTAIN, "INCREMENTAL", "refresh_mode is INCREMENTAL");
-	choice = mm_choose(binding, &backlog);
+	choice = mm_choose(job, &backlog);
 	return choice.incremental ? decide(job, METHOD_MAINTAIN, "INCREMENTAL", choice.reason)
 							  : decide(job, full, "FULL", choice.reason);
 }

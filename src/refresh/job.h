@@ -22,6 +22,7 @@ typedef struct Job
 	/* While it runs */
 	Binding *binding;
 	HistoryEntry *outcome;
+	int64 *feed_rows; /* pending in each of the binding's feeds; set by mm_backlog */
 } Job;
 
 /* Before the snapshot: makes storage and capture ready, and locks the sources. */

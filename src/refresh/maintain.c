@@ -8,14 +8,18 @@
 #include "common/lists.h"
 #include "refresh/execute.h"
 #include "refresh/maintain.h"
+#include "refresh/pending.h"
 #include "refresh/recompute.h"
 #include "refresh/storage.h"
+
+#define MANY_CHANGES 30000
 
 typedef struct Maintenance
 {
 	Job *job;
 	QueryEnvironment *environment;
 	Bitmapset *changed; /* the ids of the Inputs published there */
+	int64 rows;			/* in all their changes */
 	List *changes;		/* their RowSets */
 } Maintenance;
 
@@ -36,6 +40,7 @@ static void
 plan_for_small_changes(void)
 {
 	mm_identity_set("jit", "off");
+	mm_identity_set("seq_page_cost", "0.25");
 	mm_identity_set("random_page_cost", "0.25");
 	mm_identity_set("enable_mergejoin", "off");
 	mm_identity_set("enable_nestloop", "on");
@@ -50,6 +55,7 @@ publish(Maintenance *maintenance, const Input *input, RowSet *changes)
 	maintenance->changes = lappend(maintenance->changes, changes);
 	if (mm_rows_count(changes) == 0)
 		return;
+	maintenance->rows += mm_rows_count(changes);
 	mm_rows_publish(changes, input->changes, maintenance->environment);
 	maintenance->changed = bms_add_member(maintenance->changed, input->id);
 }
@@ -142,7 +148,8 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 {
 	Job *job = maintenance->job;
 	const Stage *stage = table->stage;
-	char *sql = mm_stage_change_query(job->binding->program, stage, maintenance->changed);
+	char *sql = mm_stage_change_query(job->binding->program, stage, maintenance->changed,
+									  maintenance->rows > MANY_CHANGES);
 	Output *output;
 
 	if (sql == NULL)
@@ -167,11 +174,11 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 void
 mm_maintain(Job *job)
 {
-	Maintenance maintenance = {job, create_queryEnv(), NULL, NIL};
+	Maintenance maintenance = {job, create_queryEnv()};
 
 	plan_for_small_changes();
 	foreach_item(Input, input, job->binding->program->inputs)
-		publish(&maintenance, input, mm_changes_read(job, input));
+		publish(&maintenance, input, mm_pending_changes(job, input));
 	foreach_item(Table, table, job->binding->tables)
 		maintain_stage(&maintenance, table);
 	foreach_item(RowSet, changes, maintenance.changes)
