@@ -21,6 +21,12 @@ SETUP = """
     CREATE VIEW staff (number, called) WITH (security_barrier) AS SELECT id, name FROM people WHERE mood <> 'sad';
     CREATE VIEW staff_totals AS
         SELECT called, sum(amount) AS total FROM staff JOIN sales ON person = number GROUP BY called;
+    CREATE SCHEMA elsewhere;
+    CREATE FUNCTION same_floor(place, place) RETURNS bool IMMUTABLE RETURN ($1).floor = ($2).floor;
+    CREATE OPERATOR elsewhere.= (function = same_floor, leftarg = place, rightarg = place);
+    SET search_path = public, elsewhere;
+    CREATE VIEW upstairs AS SELECT id FROM people WHERE desk IS DISTINCT FROM ROW('hull', 1)::place;
+    RESET search_path;
     CREATE PROCEDURE hire(first int, last int) LANGUAGE sql AS $$
         INSERT INTO people SELECT i, nullif(i / 2, 0), 'p' || i % 5, 't' || i % 3, 'c' || i,
             (enum_range(NULL::mood))[1 + i % 4], ROW('york', nullif(i % 3, 0))::place, md5((i % 4)::text)::uuid
@@ -154,6 +160,24 @@ WITH sales AS (SELECT id FROM people) SELECT id FROM sales WHERE id IN (WITH s A
 WITH RECURSIVE plain AS (SELECT id FROM people) TABLE plain;
 SELECT * FROM staff_totals t RIGHT JOIN staff s USING (called);
 SELECT concat(name, ' ', id), format('%s', mood), name::text ~ '[0-2]' AS low, mood::text FROM people;
+SELECT id, (e).key, (e).value FROM (SELECT id, jsonb_each(doc) e FROM sales) s;
+SELECT id, (r).f2 FROM (SELECT id, ROW(person, amount) r FROM sales) s;
+SELECT p.id, jsonb_agg(t ORDER BY t.id), count(t.*) FROM people p LEFT JOIN (SELECT id, person FROM sales) t
+    ON t.person = p.id GROUP BY p.id;
+WITH t AS (SELECT person, sum(amount) FROM sales GROUP BY 1)
+    SELECT p.id, to_jsonb(t) FROM people p LEFT JOIN t ON t.person = p.id;
+SELECT count(DISTINCT (person, took)), count(DISTINCT (amount, person)) FILTER (WHERE id > 4) AS late FROM sales;
+SELECT person, array_agg(id ORDER BY id), sum(id::float8), stddev(id) FROM sales GROUP BY ROLLUP (person);
+SELECT id FROM sales WHERE id > (SELECT avg(id::float8) FROM people);
+SELECT kind, stddev(id) FROM (SELECT 'sale' AS kind, id FROM sales UNION ALL SELECT 'person', id FROM people) u
+    GROUP BY 1;
+SELECT s.id, count(*) OVER () FROM sales s JOIN people p ON p.id = s.person;
+SELECT person, count(*) FROM sales GROUP BY 1 ORDER BY 2, 1 LIMIT (SELECT count(*) FROM bands);
+SELECT id FROM sales UNION SELECT boss FROM people ORDER BY 1 OFFSET (SELECT count(*) FROM bands) LIMIT (SELECT 2);
+SELECT x, p.name FROM (SELECT 1 AS x) o LEFT JOIN people p ON p.id = o.x;
+SELECT id, r = q AS same FROM (SELECT id, ROW(person, 1) r, ROW(person, 1) q FROM sales) s;
+SELECT a.code, ARRAY[a.code], ARRAY[b.code] AS other FROM people a FULL JOIN people b ON a.id = b.boss;
+SELECT ARRAY[code], count(DISTINCT code) FILTER (WHERE id > 2), count(*) AS n FROM people GROUP BY ROLLUP (code);
 """
 
 # With a word that the reason must hold.
@@ -167,6 +191,7 @@ FULL = {
     "SELECT id, rank() OVER (ORDER BY amount) FROM sales": "window",
     "SELECT string_agg(name, ',' ORDER BY name) FROM people": "aggregate",
     "SELECT id FROM sales TABLESAMPLE SYSTEM (100)": "tablesample",
+    "TABLE upstairs": "search_path",
 }
 QUERIES = [query.strip() for query in INCREMENTAL.split(";\n") if query.strip()] + list(FULL)
 

@@ -165,16 +165,27 @@ mm_linearize_rows(Program *program, Atom *atom)
 	atom->rows->arms = linear_arms(program, atom->rows->arms);
 }
 
+/* A source that recomputing these keys of the term would read whole, or NULL. */
+static const Input *
+whole_source(const Term *term, List *keys)
+{
+	if (mm_expression_vars(keys) != NIL)
+		return NULL;
+	foreach_item(Atom, atom, term->atoms)
+		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
+			return atom->input;
+	return NULL;
+}
+
 void
 mm_refuse_whole_source(Program *program, const Term *term, List *keys,
 					   const char *construct)
 {
-	if (mm_expression_vars(keys) != NIL)
-		return;
-	foreach_item(Atom, atom, mm_all_atoms(term))
-		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
-			mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
-										construct, atom->input->table));
+	const Input *source = whole_source(term, keys);
+
+	if (source != NULL)
+		mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
+									construct, source->table));
 }
 
 static const char *
@@ -186,15 +197,27 @@ operator_name(const Atom *atom)
 			return "a window function with no PARTITION BY";
 		case ATOM_FIRST:
 			return "DISTINCT ON a constant";
+		case ATOM_LIMIT:
+			return "LIMIT";
 		default:
 			return "an aggregate with no GROUP BY and no running total";
 	}
 }
 
+/* LIMIT and what follows it need only their first few rows, which an index finds. */
+static bool
+needs_stored_rows(const Atom *atom)
+{
+	foreach_item(Term, arm, atom->rows->arms)
+		if (whole_source(arm, mm_arm_keys(atom, arm)) != NULL)
+			return true;
+	return atom->kind >= ATOM_LIMIT;
+}
+
 /*
- * These have no key, but need only the first few of their rows, so the rows
- * are stored and indexed.  For one table and nothing more, an index on that
- * table and a full refresh do the same without a copy.
+ * An operator with no key rereads its rows after any change, so they are stored.
+ * If that is the whole query, over one table, a full refresh does the same
+ * without a copy.
  */
 static Input *
 store_rows(Program *program, Atom *atom)
@@ -204,7 +227,7 @@ store_rows(Program *program, Atom *atom)
 
 	if (atom->is_outermost && list_length(atom->rows->arms) == 1 &&
 		list_length(first->atoms) == 1)
-		mm_refuse_whole_source(program, first, NIL, "LIMIT");
+		mm_refuse_whole_source(program, first, NIL, operator_name(atom));
 	rows = store_linear(program, atom->rows->arms);
 	atom->rows->arms = list_make1(read_all(program, rows));
 	return rows;
@@ -223,11 +246,7 @@ stage_operator(Program *program, const Atom *original)
 		return totals->result;
 
 	mm_linearize_rows(program, atom);
-	if (atom->kind < ATOM_LIMIT)
-		foreach_item(Term, arm, atom->rows->arms)
-			mm_refuse_whole_source(program, arm, mm_arm_keys(atom, arm),
-								   operator_name(atom));
-	else
+	if (needs_stored_rows(atom))
 	{
 		Input *rows = store_rows(program, atom);
 

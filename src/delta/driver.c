@@ -150,9 +150,26 @@ driven_stage(Program *program, Term *term)
 							stage->key_values);
 	add_probes(stage, &(Prefix){driver, NIL}, list_difference_ptr(term->atoms, driver),
 			   term->quals);
-	mm_refuse_whole_source(program, term, stage->key_values,
+	mm_refuse_whole_source(program, stage->driver, stage->key_values,
 						   "an outer join or subquery whose driving rows have no key");
 	return stage;
+}
+
+/* A record cannot be stored, so it is made afterwards unless the stage needs it. */
+static Bitmapset *
+all_but_records(const Term *term)
+{
+	Bitmapset *members = NULL;
+
+	for (int i = list_length(term->atoms) - 1; i >= 0; i--)
+	{
+		Atom *atom = list_nth(term->atoms, i);
+
+		if (atom->kind != ATOM_RECORD || bms_is_member(atom->id, members))
+			members =
+				bms_add_member(bms_union(members, mm_atom_references(atom)), atom->id);
+	}
+	return members;
 }
 
 /*
@@ -178,7 +195,7 @@ stage_members(const Term *term)
 			(void) (is_member ? inside++ : outside++);
 	}
 	return members == NULL || (inside == 1 && outside > 0) ? members
-														   : mm_atom_ids(term->atoms);
+														   : all_but_records(term);
 }
 
 static Node *

@@ -92,6 +92,41 @@ translate_var(Scope *scope, Var *var)
 	return mm_null_like((Node *) var);
 }
 
+/* Two bare ROW()s that a subquery brings together would be compared field by field. */
+static Node *
+translate_row(Scope *scope, Node *original)
+{
+	RowExpr *row = (RowExpr *) expression_tree_mutator(original, mm_translate, scope);
+
+	row->row_format = COERCE_EXPLICIT_CAST;
+	return (Node *) row;
+}
+
+/* The fields of an anonymous record have names only next to the call that makes it. */
+static Node *
+translate_field(Scope *scope, Node *original)
+{
+	FieldSelect *field =
+		(FieldSelect *) expression_tree_mutator(original, mm_translate, scope);
+	Node *record = (Node *) field->arg;
+	Atom *atom;
+
+	if (exprType(record) != RECORDOID || IsA(record, FuncExpr))
+		return (Node *) field;
+	if (IsA(record, RowExpr))
+		return list_nth(((RowExpr *) record)->args, field->fieldnum - 1);
+
+	atom =
+		IsA(record, Var) ? mm_atom_by_id(scope->program, ((Var *) record)->varno) : NULL;
+	if (atom != NULL && atom->kind == ATOM_SETS)
+	{
+		field->arg = list_nth(atom->values, ((Var *) record)->varattno - 1);
+		return (Node *) mm_operator_column(atom, (Node *) field);
+	}
+	mm_refuse(scope->program, "it selects a field of an anonymous record");
+	return mm_null_like(original);
+}
+
 Node *
 mm_translate(Node *expression, Scope *scope)
 {
@@ -108,6 +143,10 @@ mm_translate(Node *expression, Scope *scope)
 		return translate_var(scope, (Var *) expression);
 	if (IsA(expression, SubLink))
 		return mm_translate_sublink(scope, (SubLink *) expression);
+	if (IsA(expression, RowExpr))
+		return translate_row(scope, expression);
+	if (IsA(expression, FieldSelect))
+		return translate_field(scope, expression);
 	if (IsA(expression, Param))
 		return list_nth(scope->parameters, ((Param *) expression)->paramid - 1);
 	return expression_tree_mutator(expression, mm_translate, scope);

@@ -22,14 +22,31 @@
 #include "common/lists.h"
 #include "delta/nodes.h"
 
-/* A cast to a domain would check its constraints, so the NULL is of the base type. */
+/* A cast would check the domain's constraints, so this is an element of a NULL array. */
+static Node *
+null_of_domain(Oid domain, Oid collation)
+{
+	SubscriptingRef *element = makeNode(SubscriptingRef);
+
+	element->refcontainertype = get_array_type(domain);
+	element->refelemtype = element->refrestype = domain;
+	element->reftypmod = -1;
+	element->refcollid = collation;
+	element->refupperindexpr = list_make1(
+		makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(1), false, true));
+	element->refexpr = (Expr *) makeNullConst(element->refcontainertype, -1, collation);
+	return (Node *) element;
+}
+
 Node *
 mm_null_like(const Node *expression)
 {
-	int32 typmod = exprTypmod(expression);
-	Oid type = getBaseTypeAndTypmod(exprType(expression), &typmod);
+	Oid type = exprType(expression);
 
-	return (Node *) makeNullConst(type, typmod, exprCollation(expression));
+	if (get_typtype(type) == TYPTYPE_DOMAIN)
+		return null_of_domain(type, exprCollation(expression));
+	return (Node *) makeNullConst(type, exprTypmod(expression),
+								  exprCollation(expression));
 }
 
 Node *

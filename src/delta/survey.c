@@ -24,6 +24,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/ruleutils.h"
@@ -263,12 +264,6 @@ walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
 	table_close(table, NoLock);
 }
 
-static bool
-contains_sublink_or_set(Node *node)
-{
-	return checkExprHasSubLink(node) || expression_returns_set(node);
-}
-
 static void
 check_clauses(Walk *walk, Query *query)
 {
@@ -282,15 +277,13 @@ check_clauses(Walk *walk, Query *query)
 		list_length(expand_grouping_sets(query->groupingSets, query->groupDistinct, -1)) >
 			MAX_GROUPING_SETS)
 		refuse(walk, psprintf("it has more than %d grouping sets", MAX_GROUPING_SETS));
-	if (checkExprHasSubLink(query->limitCount) || checkExprHasSubLink(query->limitOffset))
-		refuse(walk, "its LIMIT or OFFSET is a subquery");
 
 	foreach_item(WindowClause, window, query->windowClause)
 	{
 		List *clauses = list_concat_copy(window->partitionClause, window->orderClause);
 
-		if (contains_sublink_or_set(window->startOffset) ||
-			contains_sublink_or_set(window->endOffset))
+		if (checkExprHasSubLink(window->startOffset) ||
+			checkExprHasSubLink(window->endOffset))
 			refuse(walk, "a window frame is bounded by a subquery");
 		if (expression_returns_set(
 				(Node *) get_sortgrouplist_exprs(clauses, query->targetList)))
@@ -345,6 +338,36 @@ check_value_function(Walk *walk, SQLValueFunction *function)
 					   function->op <= SVFOP_LOCALTIMESTAMP_N ? "clock" : "session"));
 }
 
+/*
+ * Some syntax has no room for the schema of its operator.  If a view found that
+ * by another search_path, the text that we generate would find a different one.
+ */
+static void
+check_implied_operator(Walk *walk, Oid opno)
+{
+	if (!OperatorIsVisible(opno))
+		refuse(walk, psprintf("a view relies on operator %s, which is not in the model's "
+							  "search_path",
+							  format_operator(opno)));
+}
+
+static void
+check_case(Walk *walk, const CaseExpr *choice)
+{
+	foreach_item(CaseWhen, arm, choice->args)
+		if (choice->arg != NULL && IsA(arm->expr, OpExpr))
+			check_implied_operator(walk, ((OpExpr *) arm->expr)->opno);
+}
+
+static void
+check_row_comparison(Walk *walk, const RowCompareExpr *comparison)
+{
+	ListCell *cell;
+
+	foreach(cell, comparison->opnos)
+		check_implied_operator(walk, lfirst_oid(cell));
+}
+
 static void
 check_node(Walk *walk, Node *node)
 {
@@ -360,15 +383,19 @@ check_node(Walk *walk, Node *node)
 		case T_SQLValueFunction:
 			check_value_function(walk, (SQLValueFunction *) node);
 			break;
-		case T_FieldSelect:
-			if (exprType((Node *) ((FieldSelect *) node)->arg) == RECORDOID &&
-				!IsA(((FieldSelect *) node)->arg, FuncExpr))
-				refuse(walk, "it selects a field of an anonymous record");
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+			check_implied_operator(walk, ((OpExpr *) node)->opno);
+			break;
+		case T_CaseExpr:
+			check_case(walk, (CaseExpr *) node);
+			break;
+		case T_RowCompareExpr:
+			check_row_comparison(walk, (RowCompareExpr *) node);
 			break;
 		case T_SubLink:
-			if (contain_windowfuncs(((SubLink *) node)->testexpr) ||
-				expression_returns_set(((SubLink *) node)->testexpr))
-				refuse(walk, "it compares a window function or a set with a subquery");
+			if (contain_windowfuncs(((SubLink *) node)->testexpr))
+				refuse(walk, "it compares a window function with a subquery");
 			break;
 		case T_TableFunc:
 			refuse(walk, "it uses XMLTABLE or JSON_TABLE");
@@ -378,7 +405,6 @@ check_node(Walk *walk, Node *node)
 		case T_ArrayExpr:
 		case T_BoolExpr:
 		case T_BooleanTest:
-		case T_CaseExpr:
 		case T_CaseTestExpr:
 		case T_CaseWhen:
 		case T_CoalesceExpr:
@@ -386,21 +412,19 @@ check_node(Walk *walk, Node *node)
 		case T_CollateExpr:
 		case T_CommonTableExpr:
 		case T_ConvertRowtypeExpr:
-		case T_DistinctExpr:
+		case T_FieldSelect:
 		case T_FromExpr:
 		case T_GroupingFunc:
 		case T_JoinExpr:
 		case T_List:
 		case T_MinMaxExpr:
 		case T_NamedArgExpr:
-		case T_NullIfExpr:
 		case T_NullTest:
 		case T_OpExpr:
 		case T_Param:
 		case T_RangeTblFunction:
 		case T_RangeTblRef:
 		case T_RelabelType:
-		case T_RowCompareExpr:
 		case T_ScalarArrayOpExpr:
 		case T_SetOperationStmt:
 		case T_SortGroupClause:

@@ -66,14 +66,25 @@ argument_of(const Aggref *call)
 	return (Node *) linitial_node(TargetEntry, call->args)->expr;
 }
 
+/* What is stored of the argument.  A row stands as its fields, and is never NULL. */
+static List *
+argument_parts(const Aggref *call)
+{
+	Node *argument = argument_of(call);
+
+	if (call->aggfnoid == F_COUNT_ANY && IsA(argument, RowExpr))
+		return lappend(list_copy(((RowExpr *) argument)->args),
+					   makeBoolConst(true, false));
+	return list_make1(argument);
+}
+
 static bool
 has_total(const Aggref *call)
 {
-	bool stores_argument =
-		call->aggdistinct != NIL || OidIsValid(mm_extreme_operator(call));
-
-	if (stores_argument && get_typtype(exprType(argument_of(call))) == TYPTYPE_PSEUDO)
-		return false;
+	if (call->aggdistinct != NIL || OidIsValid(mm_extreme_operator(call)))
+		foreach_item(Node, part, argument_parts(call))
+			if (get_typtype(exprType(part)) == TYPTYPE_PSEUDO)
+				return false;
 	return call->aggorder == NIL &&
 		   (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
 			find_exact(call) != NULL || OidIsValid(mm_extreme_operator(call)));
@@ -93,17 +104,24 @@ counts_distinct(const Node *value)
 static Term *
 distinct_arm(Program *program, const Atom *atom, const Aggref *call)
 {
-	List *outputs = lappend(mm_column_vars(atom->rows),
-							mm_when((Node *) call->aggfilter, argument_of(call)));
-	Atom *groups = mm_operator(
+	List *outputs = mm_column_vars(atom->rows);
+	List *keys = list_copy(atom->keys);
+	Atom *groups;
+	Term *arm;
+
+	foreach_item(Node, part, argument_parts(call))
+	{
+		Key *key = palloc(sizeof(Key));
+
+		outputs = lappend(outputs, mm_when((Node *) call->aggfilter, part));
+		*key = (Key){list_length(outputs), mm_type_equality(exprType(part))};
+		keys = lappend(keys, key);
+	}
+	groups = mm_operator(
 		program, ATOM_AGGREGATE,
 		mm_copy_term(program, mm_term(list_make1(atom->rows), NIL, outputs), NULL));
-	Key *argument = palloc(sizeof(Key));
-	Term *arm = mm_term(list_make1(groups), NIL, NIL);
-
-	*argument = (Key){list_length(outputs),
-					  linitial_node(SortGroupClause, call->aggdistinct)->eqop};
-	groups->keys = lappend(list_copy(atom->keys), argument);
+	groups->keys = keys;
+	arm = mm_term(list_make1(groups), NIL, NIL);
 	foreach_item(Node, output, outputs)
 		arm->outputs = lappend(arm->outputs, mm_null_like(output));
 	foreach_item(Key, key, groups->keys)
@@ -156,7 +174,7 @@ separate_distinct(Program *program, Atom *atom)
 			Term *arm = distinct_arm(program, atom, (Aggref *) value);
 
 			own_values = lappend(own_values, llast(arm->outputs));
-			arm->outputs = list_delete_last(arm->outputs);
+			arm->outputs = list_truncate(arm->outputs, list_length(atom->rows->columns));
 			arms = lappend(arms, arm);
 		}
 		else if (IsA(value, Aggref) && shared == NULL)

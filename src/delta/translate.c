@@ -75,6 +75,15 @@ mm_lift_sets(Program *program, Term *term, List *expressions)
 	return (List *) lift_sets((Node *) expressions, atom);
 }
 
+Atom *
+mm_clause_operator(Scope *scope, AtomKind kind, Term *rows)
+{
+	Atom *atom = mm_operator(scope->program, kind, rows);
+
+	atom->is_outermost = scope->parent->query == NULL;
+	return atom;
+}
+
 /* Gives the operator a column for each of its rows', and returns them. */
 static Term *
 pass_through(Atom *atom)
@@ -89,8 +98,8 @@ apply_distinct(Scope *scope, Term *term)
 {
 	Query *query = scope->query;
 	List *keys = mm_translate_keys(query->distinctClause, query->targetList);
-	Atom *atom = mm_operator(scope->program,
-							 query->hasDistinctOn ? ATOM_FIRST : ATOM_AGGREGATE, term);
+	Atom *atom = mm_clause_operator(
+		scope, query->hasDistinctOn ? ATOM_FIRST : ATOM_AGGREGATE, term);
 
 	atom->keys = keys;
 	if (query->hasDistinctOn)
@@ -104,33 +113,39 @@ apply_distinct(Scope *scope, Term *term)
 static Node *
 translate_bound(Scope *scope, Node *bound, bool is_offset)
 {
-	Node *value = eval_const_expressions(NULL, mm_translate(bound, scope));
+	Node *translated = mm_translate(bound, scope);
+	Node *value = eval_const_expressions(NULL, translated);
 
 	if (value != NULL && IsA(value, Const) &&
 		(((Const *) value)->constisnull ||
 		 (is_offset && DatumGetInt64(((Const *) value)->constvalue) == 0)))
 		return NULL;
-	return mm_translate(bound, scope);
+	return translated;
 }
 
 static Term *
 apply_limit(Scope *scope, Term *term)
 {
 	Query *query = scope->query;
-	Node *count = translate_bound(scope, query->limitCount, false);
-	Node *offset = translate_bound(scope, query->limitOffset, true);
+	Node *count;
+	Node *offset;
 	Atom *atom;
 
+	/* For subqueries in the bounds, which the operator then depends on */
+	scope->term = mm_term(NIL, NIL, NIL);
+	count = translate_bound(scope, query->limitCount, false);
+	offset = translate_bound(scope, query->limitOffset, true);
 	if (count == NULL && offset == NULL)
 		return term;
 	if (query->sortClause == NIL)
 		mm_refuse_lost_order(scope, "LIMIT");
-	atom = mm_operator(scope->program, ATOM_LIMIT, term);
+	atom = mm_clause_operator(scope, ATOM_LIMIT, term);
 	atom->order = mm_translate_keys(query->sortClause, query->targetList);
 	atom->bounds = list_make2(count, offset);
 	atom->with_ties = query->limitOption == LIMIT_OPTION_WITH_TIES;
-	atom->is_outermost = scope->parent->query == NULL;
-	return pass_through(atom);
+	term = pass_through(atom);
+	term->atoms = list_concat(scope->term->atoms, term->atoms);
+	return term;
 }
 
 static Term *
