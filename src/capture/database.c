@@ -11,8 +11,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/syscache.h"
 
@@ -53,16 +57,30 @@ mm_database_is_whole(void)
 	return !OidIsValid(sentinel) || is_populated(sentinel) || !mm_catalog_has_deployed();
 }
 
+/* ALTER ... DEPENDS ON would lock the extension, and keep the installer out. */
+static void
+create_sentinel(void)
+{
+	ObjectAddress sentinel;
+	ObjectAddress extension;
+
+	mm_command_as_extension_owner("CREATE " SENTINEL " AS SELECT true AS whole;"
+								  "COMMENT ON " SENTINEL
+								  " IS 'Empty while a restore is under way.'");
+	ObjectAddressSet(sentinel, RelationRelationId, mm_catalog_relation(SENTINEL_NAME));
+	ObjectAddressSet(extension, ExtensionRelationId,
+					 get_extension_oid("managed_models", false));
+	recordDependencyOn(&sentinel, &extension, DEPENDENCY_AUTO_EXTENSION);
+	CommandCounterIncrement();
+}
+
 void
 mm_database_mark_whole(void)
 {
 	Oid sentinel = mm_catalog_relation(SENTINEL_NAME);
 
 	if (!OidIsValid(sentinel))
-		mm_command_as_extension_owner(
-			"CREATE " SENTINEL " AS SELECT true AS whole;"
-			"ALTER " SENTINEL " DEPENDS ON EXTENSION managed_models;"
-			"COMMENT ON " SENTINEL " IS 'Empty while a restore is under way.'");
+		create_sentinel();
 	else if (!is_populated(sentinel))
 		mm_command_as_extension_owner("REFRESH " SENTINEL);
 }
