@@ -8,12 +8,15 @@
  */
 #include "postgres.h"
 
+#include "parser/parser.h"
+
 #include "common/attempt.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "model/fingerprint.h"
 #include "plan/category.h"
 #include "plan/diff.h"
+#include "plan/planner.h"
 #include "plan/projection.h"
 
 typedef struct Verdict
@@ -53,14 +56,26 @@ same_text(const char *a, const char *b)
 }
 
 static void
+compare_trees(Comparison *comparison, SelectStmt *old, SelectStmt *new)
+{
+	comparison->same = equal(old, new);
+	comparison->breaks = mm_projection_breaks(old, new);
+}
+
+static void
 compare_queries(void *arg)
 {
 	Comparison *comparison = arg;
-	SelectStmt *old = mm_model_parse(comparison->old);
-	SelectStmt *new = mm_model_parse(comparison->new);
 
-	comparison->same = equal(old, new);
-	comparison->breaks = mm_projection_breaks(old, new);
+	compare_trees(comparison, mm_model_parse(comparison->old),
+				  mm_model_parse(comparison->new));
+}
+
+static SelectStmt *
+parse_resolved(const char *sql)
+{
+	return castNode(SelectStmt,
+					linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
 }
 
 static void
@@ -139,18 +154,24 @@ reads_other_models(const Step *step)
 				  mm_names_join(step->new->parents, " ")) != 0;
 }
 
+/* CHANGE_NONE if the query is only spelled differently. */
 static Verdict
 judge_query(const Step *step)
 {
 	Comparison comparison = compare(step, compare_queries);
+	const char *why = comparison.breaks;
 
+	/* As written, a qualified column or an expanded "*" looks like another. */
+	if (why != NULL && step->old_resolved != NULL)
+		compare_trees(&comparison, parse_resolved(step->old_resolved),
+					  parse_resolved(step->new_resolved));
 	if (comparison.breaks != NULL)
-		return (Verdict){CHANGE_BREAKING, comparison.breaks};
+		return (Verdict){CHANGE_BREAKING, why};
 	if (!keeps_columns(step))
 		return (Verdict){CHANGE_BREAKING, "a column was removed or moved"};
-	return (Verdict){CHANGE_NON_BREAKING, comparison.same
-											  ? "the query is only spelled differently"
-											  : "columns were added"};
+	if (!comparison.same)
+		return (Verdict){CHANGE_NON_BREAKING, "columns were added"};
+	return (Verdict){CHANGE_NONE};
 }
 
 static Verdict
@@ -162,8 +183,13 @@ judge_edit(const Step *step)
 
 	if (why != NULL)
 		return (Verdict){CHANGE_BREAKING, why};
-	if (strcmp(mm_model_tokens(old), mm_model_tokens(new)) != 0)
-		return judge_query(step);
+	if (mm_step_edits_query(step))
+	{
+		Verdict verdict = judge_query(step);
+
+		if (verdict.change != CHANGE_NONE)
+			return verdict;
+	}
 	if (reads_other_models(step))
 		return (Verdict){CHANGE_BREAKING, "it depends on other models than before"};
 
@@ -204,6 +230,11 @@ judge_upstream(const Step *step)
 			psprintf("it reads a new version of %s", mm_names_join(changed, ", "))};
 
 	/* The versions differ, and yet nothing that decides the rows does. */
+	if (step->old->preview == step->new->preview)
+		return (Verdict){CHANGE_METADATA,
+						 mm_step_edits_query(step)
+							 ? "the query is only spelled differently"
+							 : "a query upstream is spelled differently"};
 	return (Verdict){CHANGE_METADATA, step->new->preview ? "it becomes a preview"
 														 : "it is no longer a preview"};
 }

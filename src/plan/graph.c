@@ -16,6 +16,7 @@
 #include "common/lists.h"
 #include "model/analysis.h"
 #include "model/fingerprint.h"
+#include "model/parse.h"
 #include "plan/graph.h"
 #include "store/pointer.h"
 
@@ -171,6 +172,38 @@ compute_version(const ModelSnapshot *snapshot)
 					 VERSION_DIGITS);
 }
 
+static bool
+is_respelling(const ModelSnapshot *new, const ModelSnapshot *old)
+{
+	return old != NULL && !old->preview && new->model->kind != KIND_EXTERNAL &&
+		   !mm_model_is_snowflake(new->model) &&
+		   strcmp(mm_names_join(old->parent_versions, " "),
+				  mm_names_join(new->parent_versions, " ")) == 0 &&
+		   strcmp(mm_model_data_text(old->model), mm_model_data_text(new->model)) == 0 &&
+		   equal(mm_model_parse(old->model), mm_model_parse(new->model));
+}
+
+/*
+ * Versions are digests of tokens, since parse trees differ between servers.  A query
+ * that has other tokens but the same tree, say without "AS", keeps the deployed one.
+ */
+static char *
+choose_version(const Freezer *freezer, const ModelSnapshot *snapshot)
+{
+	char *version = compute_version(snapshot);
+	NameMap *deployed[] = {freezer->current, freezer->prod};
+
+	for (int i = 0; i < lengthof(deployed); i++)
+	{
+		ModelSnapshot *old = mm_name_map_get(deployed[i], snapshot->model->name);
+
+		if (has_version(deployed[i], snapshot->model, version) ||
+			is_respelling(snapshot, old))
+			return old->version;
+	}
+	return version;
+}
+
 static ModelSnapshot *
 freeze_node(const Freezer *freezer, const GraphNode *node)
 {
@@ -187,7 +220,7 @@ freeze_node(const Freezer *freezer, const GraphNode *node)
 		snapshot->depth = Max(snapshot->depth, parent->depth + 1);
 		snapshot->preview |= parent->preview;
 	}
-	snapshot->version = compute_version(snapshot);
+	snapshot->version = choose_version(freezer, snapshot);
 	snapshot->preview |= starts_preview(freezer, node->model, snapshot->version);
 	if (snapshot->preview)
 		snapshot->version = preview_version(snapshot->version);
@@ -314,7 +347,7 @@ mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
 List *
 mm_graph_without_previews(List *snapshots)
 {
-	Baseline baseline = {.environment = PROD};
+	Baseline baseline = {.environment = PROD, .snapshots = snapshots};
 	List *nodes = NIL;
 
 	foreach_item(ModelSnapshot, snapshot, snapshots)

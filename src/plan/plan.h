@@ -58,6 +58,9 @@ typedef struct Step
 	Analysis *analysis;
 	List *columns; /* if there is no analysis */
 	List *old_columns;
+	char
+		*old_resolved; /* an edited query before and after, with names and "*" resolved */
+	char *new_resolved;
 	const char *refresh_mode;
 	List *remarks; /* phrases to add to the reason */
 

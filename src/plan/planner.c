@@ -16,19 +16,20 @@
 #include "common/attempt.h"
 #include "common/digest.h"
 #include "common/lists.h"
+#include "common/locks.h"
+#include "model/fingerprint.h"
 #include "plan/category.h"
 #include "plan/graph.h"
 #include "plan/planner.h"
 
 #define PLAN_ID_DIGITS 16
-#define MAX_TRIES 10
+#define UNLOCKED_TRIES 3
 
 typedef struct Draft
 {
 	Target target;
 	const char *environment;
 	const ApplyOptions *options;
-	int tries;
 	DeploymentPlan *plan;
 } Draft;
 
@@ -50,6 +51,15 @@ mm_step_is_unchanged(const Step *step)
 {
 	return same_version(step) &&
 		   strcmp(step->old->fingerprint, step->new->fingerprint) == 0;
+}
+
+bool
+mm_step_edits_query(const Step *step)
+{
+	return mm_has_relation(step->old) && mm_has_relation(step->new) &&
+		   !same_version(step) &&
+		   strcmp(mm_model_tokens(step->old->model), mm_model_tokens(step->new->model)) !=
+			   0;
 }
 
 static DeploymentPlan *
@@ -244,23 +254,43 @@ plan_once(void *arg)
 	draft->plan = mm_plan_apply(draft->target, draft->environment, draft->options);
 }
 
+/* The lock is not kept, lest an open transaction that only planned hold up others. */
+static void
+plan_in_turn(void *arg)
+{
+	(void) mm_session_lock(LOCK_DEPLOYMENT, 0, RowShareLock, true);
+	PG_TRY();
+	{
+		plan_once(arg);
+	}
+	PG_FINALLY();
+	{
+		mm_session_unlock(LOCK_DEPLOYMENT, 0, RowShareLock);
+	}
+	PG_END_TRY();
+}
+
 /*
  * Rather than wait for a deployment that may take hours, this starts again if one
- * commits meanwhile, since it will have seen parts of two states.
+ * commits meanwhile, since it will have seen parts of two states.  Deployments
+ * that keep spoiling it are short ones, so then it does wait for its turn.
  */
 DeploymentPlan *
 mm_plan_unlocked(Target target, const char *environment, const ApplyOptions *options)
 {
 	Draft draft = {target, environment, options};
-	ErrorData *error;
-	char *generation;
+	ErrorData *error = NULL;
+	bool spoiled = true;
 
-	do
+	for (int tries = 0; spoiled && tries < UNLOCKED_TRIES; tries++)
 	{
-		generation = mm_catalog_generation();
+		char *generation = mm_catalog_generation();
+
 		error = mm_attempt(plan_once, &draft);
-	} while (strcmp(generation, mm_catalog_generation()) != 0 &&
-			 ++draft.tries < MAX_TRIES);
+		spoiled = strcmp(generation, mm_catalog_generation()) != 0;
+	}
+	if (spoiled)
+		error = mm_attempt(plan_in_turn, &draft);
 	if (error != NULL)
 		ReThrowError(error);
 	return draft.plan;

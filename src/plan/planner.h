@@ -38,6 +38,7 @@ extern DeploymentPlan *mm_plan_unlocked(Target target, const char *environment,
 										const ApplyOptions *options);
 
 extern bool mm_step_is_unchanged(const Step *step);
+extern bool mm_step_edits_query(const Step *step);
 
 /* Whether a snapshot, which may be NULL, stands for a table or a view. */
 extern bool mm_has_relation(const ModelSnapshot *snapshot);

@@ -95,6 +95,16 @@ END
 $$;
 COMMENT ON FUNCTION managed_internal.require_loaded IS 'Raises an error if a version has not had its first refresh.';
 
+CREATE FUNCTION managed_internal.refuse_superseded(model text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE 'this version of model "%" is superseded', model USING
+        ERRCODE = 'object_not_in_prerequisite_state',
+        HINT = 'Read the model through the view of an environment.';
+END
+$$;
+COMMENT ON FUNCTION managed_internal.refuse_superseded IS 'Stands for the query of a VIEW version that no environment points at.';
+
 CREATE FUNCTION managed_internal.environment_ttl() RETURNS interval
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'mm_sql_environment_ttl';
 COMMENT ON FUNCTION managed_internal.environment_ttl IS 'The setting managed_models.environment_ttl.';

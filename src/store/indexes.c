@@ -3,7 +3,8 @@
  *		The indexes that a model declares, that of its clustering included.
  *
  * Such an index is known by the start of its name, which holds a digest of its
- * key.  Other indexes on the table are not touched.
+ * key.  Those that users have made by hand are never dropped, and are copied to the
+ * table that succeeds theirs.
  */
 #include "postgres.h"
 
@@ -16,12 +17,15 @@
 #include "parser/parser.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/ruleutils.h"
 
+#include "common/attempt.h"
 #include "common/command.h"
 #include "common/compat.h"
 #include "common/digest.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "store/grants.h"
 #include "store/store.h"
 
 #define DECLARED_PREFIX "declared_"
@@ -54,6 +58,13 @@ declared_indexes(const Model *model)
 	}
 	return indexes;
 }
+
+typedef struct IndexCopy
+{
+	const Model *model;
+	Oid index;
+	Oid relid; /* to copy it to */
+} IndexCopy;
 
 /* The OIDs of the table's indexes whose names start so. */
 static List *
@@ -142,6 +153,46 @@ mm_store_sync_indexes(const Model *model, Oid relid)
 	foreach(cell, mm_store_stale_indexes(model, relid))
 		mm_command_as_extension_owner("DROP INDEX %s",
 									  mm_relation_name(lfirst_oid(cell)));
+}
+
+static void
+copy_index(void *arg)
+{
+	const IndexCopy *copy = arg;
+	Identity previous = mm_become_model(copy->model);
+	char *sql = pg_get_indexdef_string(copy->index);
+	IndexStmt *statement = castNode(
+		IndexStmt, linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
+
+	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(copy->relid), -1);
+	statement->idxname = NULL;
+	mm_define_index(copy->relid, transformIndexStmt(copy->relid, statement, sql));
+	CommandCounterIncrement();
+	mm_identity_restore(previous);
+}
+
+void
+mm_store_copy_indexes(const Model *model, Oid from, Oid to)
+{
+	List *ours = list_concat(indexes_named(from, DECLARED_PREFIX),
+							 indexes_named(from, HIDDEN_PREFIX));
+	ListCell *cell;
+
+	/* An index can hold code, which is not to be run as another role. */
+	if (mm_relation_owner(from) != mm_relation_owner(to))
+		return;
+	foreach(cell, list_difference_oid(indexes_named(from, ""), ours))
+	{
+		IndexCopy copy = {model, lfirst_oid(cell), to};
+		ErrorData *error =
+			get_index_isvalid(copy.index) ? mm_attempt(copy_index, &copy) : NULL;
+
+		if (error != NULL)
+			ereport(WARNING,
+					(errmsg("the new table of model \"%s\" cannot have index \"%s\"",
+							model->name, get_rel_name(copy.index)),
+					 errdetail_internal("%s", error->message)));
+	}
 }
 
 /* The column that an element is, bare or in parentheses, or NULL. */

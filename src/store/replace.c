@@ -108,11 +108,12 @@ add_views_over(List *relations, Oid relid)
 void
 mm_store_replace(const Version *version, Oid replacement)
 {
+	Model *model = mm_model_from_jsonb(version->definition);
 	Oid old = mm_store_relation(version->relation);
 
 	check_stack_depth();
 	if (version->kind != KIND_VIEW)
-		mm_store_sync_indexes(mm_model_from_jsonb(version->definition), replacement);
+		mm_store_sync_indexes(model, replacement);
 	if (OidIsValid(old))
 	{
 		mm_swap_lock(add_views_over(NIL, old), mm_swap_timeout());
@@ -122,6 +123,7 @@ mm_store_replace(const Version *version, Oid replacement)
 	rename_relation(replacement, version->relation);
 	if (OidIsValid(old))
 	{
+		mm_store_copy_indexes(model, old, replacement);
 		move_dependents(version, old);
 		mm_store_drop(old);
 	}

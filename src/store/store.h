@@ -46,6 +46,12 @@ extern bool mm_store_view_is_current(const Version *version, const Analysis *ana
 /* Analyses the query of a VIEW version afresh, and ensures its view. */
 extern void mm_store_rebind_view(const Version *version);
 
+/*
+ * Takes the query from the view of a superseded version, so that it no longer blocks
+ * DDL on its sources, unless something is using it.  Ensuring the view undoes this.
+ */
+extern void mm_store_unbind_view(const Version *version);
+
 /* The name that the relation of a snapshot's version has, or will have. */
 extern char *mm_store_relation_name(const ModelSnapshot *snapshot);
 
@@ -77,6 +83,9 @@ extern void mm_store_sync_indexes(const Model *model, Oid relid);
 /* Its first half, which does not disturb readers, and the OIDs that the second drops. */
 extern void mm_store_build_indexes(const Model *model, Oid relid);
 extern List *mm_store_stale_indexes(const Model *model, Oid relid);
+
+/* Gives a new table the indexes made by hand on an old one, warning of any that fail. */
+extern void mm_store_copy_indexes(const Model *model, Oid from, Oid to);
 
 /* Refuses an index on a column that is not among these Columns. */
 extern void mm_store_check_indexes(const Model *model, const List *columns);

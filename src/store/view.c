@@ -17,9 +17,12 @@
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/ruleutils.h"
 
+#include "catalog/dependents.h"
 #include "common/command.h"
 #include "common/digest.h"
 #include "common/lists.h"
@@ -192,4 +195,33 @@ mm_store_rebind_view(const Version *version)
 	analysis = mm_model_analyze(model, parents);
 	mm_identity_restore(previous);
 	mm_store_ensure_view(version, analysis);
+}
+
+void
+mm_store_unbind_view(const Version *version)
+{
+	Oid view = mm_store_relation(version->relation);
+	List *nulls = NIL;
+	Identity previous;
+
+	if (!OidIsValid(view) || !ConditionalLockRelationOid(view, AccessExclusiveLock) ||
+		mm_catalog_reading_views(view) != NIL)
+		return;
+	previous = mm_become_extension_owner();
+	foreach_item(Column, column, mm_store_columns(view))
+		nulls = lappend(
+			nulls, psprintf("NULL::%s%s AS %s",
+							format_type_with_typemod(column->type, column->typmod),
+							OidIsValid(column->collation)
+								? psprintf(" COLLATE %s",
+										   generate_collation_name(column->collation))
+								: "",
+							quote_identifier(column->name)));
+	mm_command(
+		"CREATE OR REPLACE VIEW %s AS SELECT %s WHERE managed_internal.refuse_superseded(%s)",
+		mm_relation_name(view), mm_names_join(nulls, ", "),
+		quote_literal_cstr(version->model));
+	mm_identity_restore(previous);
+	CreateComments(view, RelationRelationId, 0, NULL);
+	CommandCounterIncrement();
 }

@@ -11,7 +11,12 @@ CASES = json.loads((ROOT / "test/cases/categories.json").read_text())["cases"]
 
 QUERY_EDITS = [
     ("SELECT id, amount FROM raw.orders", "SELECT id, status, amount FROM raw.orders", "non_breaking"),
-    ("SELECT id AS n FROM raw.orders", "SELECT (id) n FROM raw.orders", "non_breaking"),
+    ("SELECT id FROM raw.orders", "SELECT orders.id AS id FROM raw.orders", "metadata"),
+    ("SELECT * FROM raw.customers", "SELECT id, name, region FROM raw.customers", "metadata"),
+    ("SELECT name FROM raw.orders o JOIN raw.customers c ON c.id = customer_id",
+     "SELECT c.name, o.amount FROM raw.orders o JOIN raw.customers c ON c.id = o.customer_id", "non_breaking"),
+    ("SELECT o.id FROM raw.orders o, raw.customers c", "SELECT c.id FROM raw.orders o, raw.customers c", "breaking"),
+    ("SELECT o.id FROM raw.orders o", "SELECT x.id FROM raw.orders x", "breaking"),
     ("SELECT id FROM raw.orders", "SELECT id, (SELECT max(id) FROM raw.customers) m FROM raw.orders", "non_breaking"),
     ("SELECT id FROM raw.orders", "SELECT id, count(*) OVER () FROM raw.orders", "non_breaking"),
     ("SELECT id FROM raw.orders ORDER BY amount LIMIT 3",
@@ -74,6 +79,33 @@ def test_query_edit(scratch, before, after, change):
     scratch.apply()
     scratch.model("shop.x", after, "VIEW")
     assert changes(scratch) == {"shop.x": change}
+
+
+def test_the_same_parse_tree_is_no_change(scratch):
+    scratch.chain()
+    tables = scratch.status("physical_table")
+    respelled = 'SELECT ALL (id), "customer_id", amount FROM raw.orders'
+    scratch.model("shop.orders", respelled)
+    assert changes(scratch) == {}
+    scratch.model("shop.orders", respelled, header="tags (a)")
+    assert scratch.steps("apply('dev')") == scratch.steps("promote('dev')") == [("shop.orders", "metadata", "alter")]
+    assert changes(scratch) == {} and scratch.status("physical_table") == tables
+
+
+def test_qualifying_a_column_breaks_nothing_downstream(scratch):
+    scratch.chain()
+    scratch.model("shop.orders", ORDERS.replace("amount", "orders.amount"))
+    scratch.apply("dev")
+    assert changes(scratch) == {"shop.orders": "metadata", "shop.totals": "metadata"}
+
+
+def test_reading_a_twin_is_breaking(scratch):
+    query = "SELECT x.id FROM shop.%s x LEFT JOIN shop.%s y USING (id)"
+    for name, text in (("a", ORDERS), ("b", PAID), ("x", query % ("a", "b"))):
+        scratch.model(f"shop.{name}", text)
+    scratch.apply()
+    scratch.model("shop.x", query % ("b", "a"))
+    assert changes(scratch) == {"shop.x": "breaking"}
 
 
 def test_star_follows_a_parent_that_grows(scratch):

@@ -1,5 +1,5 @@
 """The janitor."""
-from harness.shop import ORDERS, PAID, totals_of
+from harness.shop import ORDERS, PAID, TOTALS, totals_of
 
 
 def sweep(shop, arguments=""):
@@ -99,3 +99,22 @@ def test_superseded_table_stops_refreshing(live_shop):
         live_shop.add_order(number)
         live_shop.wait_until("SELECT count(*) = 1 FROM shop.orders WHERE id = %s", number)
     assert live_shop.value(f"SELECT count(*) FROM {old}") == 20
+
+
+def test_superseded_view_lets_go_of_its_sources(shop):
+    shop.model("shop.orders", PAID, "VIEW")
+    shop.model("shop.copy", 'SELECT id, amount, id::text COLLATE "C" AS label FROM shop.orders', "VIEW")
+    shop.model("shop.totals", TOTALS)
+    shop.apply()
+    old = shop.status("physical_table")["shop.orders"]
+    shop.model("shop.orders", ORDERS, "VIEW")
+    shop.apply()
+    assert shop.refusal(f"TABLE {old}")[0] == "55000"
+    shop.execute("ALTER TABLE raw.orders ALTER status TYPE varchar(10)")
+    assert {action for _, _, action in shop.steps("rollback()")} == {"reuse"}
+    shop.assert_equal("shop.copy", f"SELECT id, amount, id::text FROM ({PAID}) AS paid")
+    shop.assert_equal("shop.totals", totals_of(PAID))
+    shop.apply()
+    shop.execute("ALTER TABLE raw.orders DROP status")
+    assert "shop.orders" in shop.refusal("SELECT managed.rollback()")[1]
+    shop.assert_equal("shop.orders", ORDERS)

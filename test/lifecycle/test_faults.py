@@ -161,3 +161,32 @@ def test_full_lock_table_names_the_setting(new_cluster):
         db.execute("INSERT INTO managed.models (name, kind, query)"
                    " SELECT 'shop.m' || i, 'VIEW', 'SELECT 1 AS n' FROM generate_series(1, 2000) i")
         assert "max_locks_per_transaction" in Shop(db).refusal("SELECT managed.apply()")[1]
+
+
+def test_promotion_does_not_wait_for_a_locked_source(shop):
+    shop.chain()
+    shop.model("shop.orders", PAID)
+    shop.apply("dev")
+    with shop.connect() as loader:
+        loader.execute("BEGIN; LOCK raw.orders")
+        shop.execute("SET statement_timeout = '10s'")
+        assert [action for _, _, action in shop.steps("promote('dev')")] == ["reuse"] * 2
+
+
+def test_plan_beside_constant_deployments(shop, pool):
+    def deploy():
+        with shop.connect() as deployer:
+            for _ in range(60):
+                deployer.execute("SELECT managed.rollback()")
+
+    for query in (ORDERS, "SELECT amount, id FROM raw.orders"):
+        shop.model("shop.orders", query, "VIEW")
+        shop.apply()
+    for number in range(100):
+        shop.model(f"shop.new_{number}", "SELECT id FROM shop.orders", "VIEW")
+    deploying = pool.submit(deploy)
+    shop.execute("BEGIN")
+    while not deploying.done():
+        assert len(shop.steps("plan()")) in (100, 101)
+        shop.execute("COMMIT AND CHAIN")
+    deploying.result()

@@ -247,3 +247,25 @@ def test_colleagues_view_reads_with_its_own_rights(colleagues):
     ben.define("shop.totals", TOTALS, refresh_mode="AUTO")
     ben.apply()
     assert ben.bag("TABLE shop.totals") == ana.bag(totals_of(ORDERS))
+
+
+def test_indexes_made_by_hand_follow_the_table(shop):
+    def keys():
+        return sorted(shop.column("""SELECT split_part(pg_get_indexdef(indexrelid), 'USING ', 2)
+                                     FROM pg_index JOIN managed.status ON indrelid = physical_table
+                                     WHERE indexrelid::regclass::text !~ '__mm_'"""))
+
+    shop.model("shop.orders", "SELECT * FROM raw.orders")
+    shop.apply()
+    table = shop.status("physical_table")["shop.orders"]
+    shop.execute(f"CREATE UNIQUE INDEX ON {table} (id) WHERE amount > 0; CREATE INDEX ON {table} (lower(status))")
+    both = keys()
+    assert len(both) == 2
+    shop.execute("ALTER TABLE raw.orders ADD note text")
+    shop.assert_refresh("shop.orders", "TABLE raw.orders", "REINITIALIZE")
+    assert keys() == both
+    shop.model("shop.orders", ORDERS)
+    shop.apply()
+    assert keys() == both[:1] and any("cannot have index" in notice for notice in shop.notices)
+    shop.add_order()
+    shop.assert_refresh("shop.orders", ORDERS, "INCREMENTAL")

@@ -215,6 +215,24 @@ build_indexes(Build *build)
 	return reindexed;
 }
 
+static void
+inherit_indexes(Build *build)
+{
+	foreach_item(Step, step, build->plan->steps)
+	{
+		Oid old;
+
+		if (step->built || step->new == NULL || step->new->model->kind == KIND_VIEW ||
+			!mm_has_relation(step->old) || mm_step_is_unchanged(step))
+			continue;
+		build->model = step->name;
+		old = mm_store_relation(mm_store_relation_name(step->old));
+		if (OidIsValid(old))
+			mm_store_copy_indexes(step->new->model, old,
+								  mm_store_open(mm_local_version(step->new)));
+	}
+}
+
 /* A rollback is the way out of trouble, so no audit stands in its way. */
 static void
 run_audits(Build *build)
@@ -259,6 +277,7 @@ mm_local_build(const DeploymentPlan *plan)
 	mm_local_shift(plan->shifts);
 	refresh(&build, build.stale, REFRESH_ON_DEMAND);
 	refresh(&build, build.created, REFRESH_ON_CREATION);
+	inherit_indexes(&build);
 	reindexed = build_indexes(&build);
 	run_audits(&build);
 	show_activity(NULL);

@@ -2,7 +2,7 @@
  * check.c
  *		What this database has of a plan already, and whether it can do the rest.
  *
- * Writes nothing.  Only the models that are to be built are analysed.
+ * Writes nothing.  Only the models that are edited or to be built are analysed.
  */
 #include "postgres.h"
 
@@ -57,18 +57,18 @@ known_columns(Step *step)
 	return step->columns;
 }
 
-/* Any other parent stands in its child as a placeholder. */
+static Analysis *analyze(Step *step);
+
+/* Over the step's parents, of which any that is not inlined is a placeholder. */
 static Analysis *
-analyze(Step *step)
+analyze_model(const Step *step, const Model *model)
 {
-	const Model *model = step->new->model;
+	Analysis *analysis;
 	bool has_clock_literal = false;
 	List *parents = NIL;
 	Identity previous;
 
 	check_stack_depth();
-	if (step->analysis != NULL)
-		return step->analysis;
 	foreach_item(Step, read, step->parents)
 	{
 		Parent *parent = palloc0(sizeof(Parent));
@@ -90,9 +90,17 @@ analyze(Step *step)
 		parents = lappend(parents, parent);
 	}
 	previous = mm_become_model(model);
-	step->analysis = mm_model_analyze(model, parents);
-	step->analysis->has_clock_literal |= has_clock_literal;
+	analysis = mm_model_analyze(model, parents);
+	analysis->has_clock_literal |= has_clock_literal;
 	mm_identity_restore(previous);
+	return analysis;
+}
+
+static Analysis *
+analyze(Step *step)
+{
+	if (step->analysis == NULL)
+		step->analysis = analyze_model(step, step->new->model);
 	return step->analysis;
 }
 
@@ -270,6 +278,21 @@ planned_model(const char *name, void *plan)
 	return NULL;
 }
 
+/* This only refines a category, so a promotion does not wait for a source over it. */
+static void
+resolve_edit(void *arg)
+{
+	Step *step = arg;
+	Identity previous = mm_become_model(step->new->model);
+	char *old;
+
+	mm_identity_set("lock_timeout", "10ms");
+	old = mm_deparse_query(analyze_model(step, step->old->model)->query);
+	step->new_resolved = mm_deparse_query(analyze(step)->query);
+	step->old_resolved = old;
+	mm_identity_restore(previous);
+}
+
 void
 mm_local_check(DeploymentPlan *plan)
 {
@@ -293,5 +316,11 @@ mm_local_check(DeploymentPlan *plan)
 	{
 		if (step->action != STEP_NONE && step->new != NULL)
 			mm_audit_check(step->new->model, planned_model, plan);
+	}
+	foreach_item(Step, step, plan->steps)
+	{
+		if (mm_step_edits_query(step) &&
+			strcmp(step->old->model->role, step->new->model->role) == 0)
+			(void) mm_attempt(resolve_edit, step);
 	}
 }

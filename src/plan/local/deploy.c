@@ -63,6 +63,19 @@ move_view(const DeploymentPlan *plan, const Step *step)
 		mm_pointer_describe(step->new->model, previous, plan->environment);
 }
 
+/* Children first, since a view that another reads must stay as it is. */
+static void
+unbind_superseded_views(const DeploymentPlan *plan)
+{
+	for (int i = list_length(plan->shifts) - 1; i >= 0; i--)
+	{
+		const Shift *shift = list_nth(plan->shifts, i);
+
+		if (shift->after == NULL && shift->old->model->kind == KIND_VIEW)
+			mm_store_unbind_view(mm_local_version(shift->old));
+	}
+}
+
 static void
 warn_of_idle_models(const DeploymentPlan *plan)
 {
@@ -113,6 +126,7 @@ mm_local_deploy(DeploymentPlan *plan)
 		CHECK_FOR_INTERRUPTS();
 		move_view(plan, step);
 	}
+	unbind_superseded_views(plan);
 	if (plan->operation == OPERATION_EXPIRE)
 		mm_schema_drop_all(plan->environment);
 	else
