@@ -83,22 +83,47 @@ mm_outbox_add(const char *target, OutboxEntry *entry)
 	entry->pending = true;
 }
 
-List *
-mm_outbox_effects(const char *target, const char *destination, bool with_pending)
+static List *
+read_entries(const List *rows)
 {
-	List *rows = mm_catalog_run(
-		"SELECT * FROM managed_internal.outbox WHERE id IN ("
-		" SELECT max(id) FROM managed_internal.outbox"
-		" WHERE target = $1 AND effect <> 'none'"
-		"  AND (state = 'succeeded' AND destination = $2 OR state = 'pending' AND $3)"
-		" GROUP BY object, effect)"
-		" ORDER BY id",
-		mm_arg_text(target), mm_arg_text(destination), mm_arg_bool(with_pending));
 	List *entries = NIL;
 
 	foreach_item(Row, row, rows)
 		entries = lappend(entries, read_entry(row));
 	return entries;
+}
+
+#define LATEST_EFFECTS(condition)                                                        \
+	"SELECT * FROM managed_internal.outbox WHERE id = ANY (ARRAY("                       \
+	" SELECT max(id) FROM managed_internal.outbox"                                       \
+	" WHERE target = $1 AND effect <> 'none' AND " condition                             \
+	"  AND (state = 'succeeded' AND destination = $2 OR state = 'pending' AND $3)"       \
+	" GROUP BY object, effect))"                                                         \
+	" ORDER BY id"
+
+List *
+mm_outbox_effects(const char *target, const char *destination, bool with_pending)
+{
+	return read_entries(mm_catalog_run(LATEST_EFFECTS("true"), mm_arg_text(target),
+									   mm_arg_text(destination),
+									   mm_arg_bool(with_pending)));
+}
+
+List *
+mm_outbox_effects_around(const char *target, const char *destination, const char *object)
+{
+	return read_entries(mm_catalog_run(
+		"WITH RECURSIVE near (object) AS ("
+		" SELECT $4"
+		" UNION"
+		" SELECT object FROM managed_internal.outbox"
+		" WHERE target = $1 AND state = 'pending' AND environment IS NOT NULL"
+		" UNION"
+		" SELECT o.object FROM near n, LATERAL (SELECT object FROM managed_internal.outbox"
+		"  WHERE reads @> ARRAY[n.object] AND target = $1 OFFSET 0) o) " LATEST_EFFECTS(
+			"object = ANY (ARRAY(TABLE near))"),
+		mm_arg_text(target), mm_arg_text(destination), mm_arg_bool(true),
+		mm_arg_text(object)));
 }
 
 static void

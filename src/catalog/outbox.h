@@ -59,6 +59,10 @@ extern void mm_outbox_add(const char *target, OutboxEntry *entry);
 extern List *mm_outbox_effects(const char *target, const char *destination,
 							   bool with_pending);
 
+/* The same, pending ones too, of an object, all that has read it, and moving views. */
+extern List *mm_outbox_effects_around(const char *target, const char *destination,
+									  const char *object);
+
 /* The entry to send next, or NULL.  Cancels those whose needs cannot be met. */
 extern OutboxEntry *mm_outbox_next(const char *target);
 

@@ -208,11 +208,23 @@ sweep_all(Janitor *janitor, bool dry_run)
 }
 
 static void
+sweep_on_request(Janitor *janitor, bool dry_run)
+{
+	const Target *target = &janitor->target;
+
+	sweep_all(janitor, dry_run);
+	if (target->methods->drop_leftovers == NULL)
+		return;
+	foreach_item(char, name, target->methods->drop_leftovers(target->name))
+		sweep(janitor, NULL, (Sweeping){.type = "leftover", .name = name});
+}
+
+static void
 rehearse(void *arg)
 {
 	Janitor *janitor = arg;
 
-	sweep_all(janitor, true);
+	sweep_on_request(janitor, true);
 	ereport(ERROR, (errcode(ERRCODE_TRANSACTION_ROLLBACK), errmsg_internal("dry run")));
 }
 
@@ -229,7 +241,7 @@ mm_janitor(Target target, bool dry_run, bool ignore_ttl)
 			ReThrowError(error);
 	}
 	else
-		sweep_all(&janitor, false);
+		sweep_on_request(&janitor, false);
 	return janitor.sweepings;
 }
 

@@ -136,6 +136,12 @@ typedef struct TargetMethods
 	/* Drops the table or view of a version whose last snapshot has expired. */
 	void (*drop_version)(const char *target, const ModelSnapshot *snapshot);
 
+	/*
+	 * Optional: drops what an earlier janitor failed to, and returns the names.
+	 * The worker does not call it, since it would fail every time alike.
+	 */
+	List *(*drop_leftovers)(const char *target);
+
 	/* Optional: the janitor's last round.  Returns the sources no longer captured. */
 	List *(*tidy)(bool dry_run);
 } TargetMethods;

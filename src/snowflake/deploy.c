@@ -335,7 +335,9 @@ mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed)
 			table->suspended = true;
 	}
 	set_schedules(ledger, concerned, false);
-	set_schedules(ledger, concerned, true);
+
+	/* To ask again after a failure shifts nothing. */
+	set_schedules(ledger, resumed == NIL ? wishes : concerned, true);
 }
 
 void

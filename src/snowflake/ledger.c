@@ -126,11 +126,9 @@ replay(Ledger *ledger, const OutboxEntry *entry)
 }
 
 static Ledger *
-load(const Account *account, bool with_pending)
+load(const Account *account, const List *entries)
 {
 	Ledger *ledger = palloc0(sizeof(Ledger));
-	List *entries =
-		mm_outbox_effects(account->target, account->destination, with_pending);
 
 	ledger->account = account;
 	ledger->by_name = mm_name_map();
@@ -143,13 +141,20 @@ load(const Account *account, bool with_pending)
 Ledger *
 mm_ledger_expected(const Account *account)
 {
-	return load(account, true);
+	return load(account, mm_outbox_effects(account->target, account->destination, true));
 }
 
 Ledger *
 mm_ledger_confirmed(const Account *account)
 {
-	return load(account, false);
+	return load(account, mm_outbox_effects(account->target, account->destination, false));
+}
+
+Ledger *
+mm_ledger_around(const Account *account, const char *name)
+{
+	return load(account,
+				mm_outbox_effects_around(account->target, account->destination, name));
 }
 
 List *
@@ -267,6 +272,7 @@ mm_entry_for(const RemoteObject *object, Effect effect, const char *statement)
 		.statement = statement,
 		.object = object->name,
 		.effect = effect,
+		.environment = object->creation->environment,
 		.version = object->creation->version,
 		.preview = object->creation->preview,
 	};

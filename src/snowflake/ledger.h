@@ -45,6 +45,9 @@ typedef struct Ledger
 extern Ledger *mm_ledger_expected(const Account *account);
 extern Ledger *mm_ledger_confirmed(const Account *account);
 
+/* As much of the expected one as it takes to drop this object. */
+extern Ledger *mm_ledger_around(const Account *account, const char *name);
+
 /* NULL unless it exists. */
 extern RemoteObject *mm_ledger_find(const Ledger *ledger, const char *name);
 

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/environments.h"
 #include "common/lists.h"
 #include "model/audits.h"
 #include "plan/planner.h"
@@ -154,12 +155,40 @@ check_step(Step *step, const Ledger *ledger, const Lineup *lineup, Member *membe
 		step->remarks = lappend(step->remarks, "its grants are not sent to Snowflake");
 }
 
+/* Names that differ here can be the same once Snowflake has folded them. */
+static void
+check_view_names(const Ledger *ledger, const char *environment, const Lineup *lineup)
+{
+	NameMap *taken = mm_name_map();
+
+	foreach_item(Member, member, lineup->members)
+	{
+		const char *name =
+			mm_remote_pointer(ledger->account, environment, member->snapshot).object;
+		const RemoteObject *view = mm_ledger_find(ledger, name);
+		const Model *rival = mm_name_map_get(taken, name);
+		bool is_elsewhere = view != NULL && mm_object_is_view(view) &&
+							strcmp(view->creation->environment, environment) != 0;
+
+		if (rival != NULL || is_elsewhere)
+			ereport(ERROR,
+					(errcode(ERRCODE_DUPLICATE_TABLE),
+					 errmsg("cannot give model \"%s\" the name %s on Snowflake",
+							member->table.model->name, name),
+					 errdetail("It is that of model \"%s\" in environment \"%s\".",
+							   rival ? rival->name : view->model->name,
+							   rival ? environment : view->creation->environment)));
+		mm_name_map_put(taken, name, member->snapshot->model);
+	}
+}
+
 static void
 check(DeploymentPlan *plan)
 {
 	const Ledger *ledger = ledger_of(plan->target.name);
 	Lineup *lineup = lineup_of(plan, ledger->account);
 
+	check_view_names(ledger, plan->environment, lineup);
 	foreach_item(Step, step, plan->steps)
 	{
 		Member *member = mm_lineup_member(lineup, step->name);
@@ -257,16 +286,17 @@ refuse_if_shown(const Ledger *ledger, const RemoteObject *table)
 	}
 }
 
-/* The janitor may call this many times, and a ledger is large. */
+/* The janitor may call this many times. */
 static void
 drop_version(const char *target, const ModelSnapshot *snapshot)
 {
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "Snowflake ledger",
 												 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Ledger *ledger = ledger_of(target);
-	const RemoteObject *table =
-		mm_ledger_find(ledger, mm_remote_table_name(ledger->account, snapshot));
+	const Account *account = mm_account(target, GetUserId());
+	const char *name = mm_remote_table_name(account, snapshot);
+	Ledger *ledger = mm_ledger_around(account, name);
+	const RemoteObject *table = mm_ledger_find(ledger, name);
 
 	if (table != NULL)
 	{
@@ -277,6 +307,39 @@ drop_version(const char *target, const ModelSnapshot *snapshot)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
+}
+
+/* The catalog forgets a thing when its DROP is queued, and the DROP can then fail. */
+static bool
+is_leftover(const char *target, const RemoteObject *object)
+{
+	ModelSnapshot any = {.version = unconstify(char *, object->creation->version)};
+
+	if (mm_object_is_view(object))
+		return mm_catalog_environment(target, object->creation->environment) == NULL;
+	return !mm_catalog_version_is_known(target, &any) && mm_ledger_viewer(object) == NULL;
+}
+
+static List *
+drop_leftovers(const char *target)
+{
+	Ledger *ledger = ledger_of(target);
+	const char *caller = ledger->role;
+	List *names = NIL;
+
+	for (int i = list_length(ledger->objects) - 1; i >= 0; i--)
+	{
+		const RemoteObject *object = list_nth(ledger->objects, i);
+
+		if (!object->exists || !is_leftover(target, object))
+			continue;
+		mm_ledger_start_sequence(ledger, caller);
+		send_as_creator_if_needed(ledger, object);
+		mm_remote_drop(ledger, object);
+		names = lappend(names, pstrdup(object->name));
+	}
+	announce(ledger);
+	return names;
 }
 
 static List *
@@ -299,6 +362,7 @@ mm_snowflake_init(void)
 		.deploy = deploy,
 		.adjust = adjust,
 		.drop_version = drop_version,
+		.drop_leftovers = drop_leftovers,
 	};
 	static const Sender sender = {.is_due = mm_sender_is_due, .send = mm_sender_run};
 

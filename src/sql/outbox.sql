@@ -38,6 +38,8 @@ CREATE TABLE managed_internal.outbox (
 );
 CREATE INDEX ON managed_internal.outbox (target, id) WHERE state = 'pending';
 CREATE INDEX ON managed_internal.outbox (target, version, id) WHERE effect IN ('create', 'load');
+CREATE INDEX ON managed_internal.outbox USING hash (object);
+CREATE INDEX ON managed_internal.outbox USING gin (reads) WITH (fastupdate = off);
 COMMENT ON TABLE managed_internal.outbox IS 'Statements queued for Snowflake, and what became of them.';
 
 CREATE TABLE managed_internal.senders (

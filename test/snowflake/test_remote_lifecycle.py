@@ -153,7 +153,8 @@ def test_refresh_says_what_it_queued(sf):
     sf.define("sales.other")
     sf.define("sales.large", LARGE, kind="VIEW")
     sf.deploy("sales.top", "SELECT max(total) AS top FROM sales.large")
-    assert [(row["model"], row["action"], row["duration"]) for row in sf.call("refresh", "sales.top", "prod", True)] == [
+    rows = sf.call("refresh", "sales.top", "prod", True)
+    assert [(row["model"], row["action"], row["duration"]) for row in rows] == [
         ("sales.totals", "QUEUED", None), ("sales.top", "QUEUED", None)]
     assert "force_full" in sf.db.notices[-1]
 
@@ -409,6 +410,40 @@ def test_janitor_spares_a_table_that_a_view_failed_to_leave(sf):
     sf.push_error()
     assert sf.run("janitor", False, True) == []
     assert sf.plan() == {"sales.totals": ("breaking", "reuse")}
+
+
+def test_janitor_drops_again_what_it_failed_to(sf):
+    sf.deploy()
+    sf.run("apply", "qa")
+    sf.deploy(query=CHANGED, environment="dev")
+    for environment in ("dev", "qa"):
+        sf.call("invalidate", environment)
+    sf.call("janitor", False, True)
+    sf.account.faults.append(Fault(422, matching="DROP", times=2))
+    sf.push_error()
+    assert len(sf.catalog.relations) == 6
+
+    assert [row["type"] for row in sf.call("janitor", True)] == ["leftover"] * 3
+    assert verbs(sf.run("janitor")) == ["DROP"] * 3
+    assert len(sf.catalog.relations) == 3 and sf.table()
+    assert sf.call("janitor") == []
+
+
+def test_failed_suspension_can_be_asked_for_again(sf):
+    sf.deploy()
+    sf.call("suspend", "sales.totals")
+    fail(sf, "SUSPEND")
+    sf.push_error()
+    sf.run("suspend", "sales.totals")
+    assert sf.running() == set()
+
+
+@pytest.mark.parametrize("rival, environment", [('"SALES"."TOTALS"', "prod"), ('"SALES__DEV"."TOTALS"', "dev")])
+def test_plan_refuses_names_that_fold_alike(sf, rival, environment):
+    sf.deploy(rival)
+    sf.define()
+    error = sf.db.error("SELECT managed.plan(%s, target => 'sf')", environment)
+    assert error.sqlstate == "42P07" and "sales.totals" in str(error)
 
 
 def test_old_entries_are_forgotten_but_not_their_effects(sf):
