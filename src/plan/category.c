@@ -87,15 +87,14 @@ check_fragility(void *arg)
 		comparison->breaks = "\"*\" stands for more columns, which can change the rows";
 }
 
-/* A query in Snowflake's dialect need not be one that this server can parse. */
+/* This server may not parse a query in Snowflake's dialect, or one from before an
+ * upgrade. */
 static Comparison
 compare(const Step *step, void (*method)(void *arg))
 {
 	Comparison comparison = {.old = step->old->model, .new = step->new->model};
 
-	if (!mm_model_is_snowflake(comparison.old) && !mm_model_is_snowflake(comparison.new))
-		method(&comparison);
-	else if (mm_attempt(method, &comparison) != NULL)
+	if (mm_attempt(method, &comparison) != NULL)
 		comparison.breaks = "the query changed, and cannot be compared here";
 	return comparison;
 }

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/pointers.h"
+#include "common/attempt.h"
 #include "common/digest.h"
 #include "common/lists.h"
 #include "model/analysis.h"
@@ -39,6 +40,13 @@ typedef struct Freezer
 	bool may_preview;
 	bool forward_only;
 } Freezer;
+
+typedef struct Spellings
+{
+	const Model *old;
+	const Model *new;
+	bool same;
+} Spellings;
 
 NameMap *
 mm_snapshots_by_name(List *snapshots)
@@ -172,6 +180,24 @@ compute_version(const ModelSnapshot *snapshot)
 					 VERSION_DIGITS);
 }
 
+static void
+compare_trees(void *arg)
+{
+	Spellings *spellings = arg;
+
+	spellings->same =
+		equal(mm_model_parse(spellings->old), mm_model_parse(spellings->new));
+}
+
+/* After an upgrade of the server, the old query may no longer parse. */
+static bool
+parse_alike(const Model *old, const Model *new)
+{
+	Spellings spellings = {old, new};
+
+	return mm_attempt(compare_trees, &spellings) == NULL && spellings.same;
+}
+
 static bool
 is_respelling(const ModelSnapshot *new, const ModelSnapshot *old)
 {
@@ -180,7 +206,7 @@ is_respelling(const ModelSnapshot *new, const ModelSnapshot *old)
 		   strcmp(mm_names_join(old->parent_versions, " "),
 				  mm_names_join(new->parent_versions, " ")) == 0 &&
 		   strcmp(mm_model_data_text(old->model), mm_model_data_text(new->model)) == 0 &&
-		   equal(mm_model_parse(old->model), mm_model_parse(new->model));
+		   parse_alike(old->model, new->model);
 }
 
 /*

@@ -108,6 +108,16 @@ def test_reading_a_twin_is_breaking(scratch):
     assert changes(scratch) == {"shop.x": "breaking"}
 
 
+def test_a_deployed_query_that_no_longer_parses_can_be_replaced(scratch):
+    scratch.model("shop.x", "SELECT id AS word FROM raw.orders ORDER BY word")
+    scratch.apply()
+    # As if an upgrade had reserved the word
+    scratch.execute("""UPDATE managed_internal.snapshots
+                       SET definition = replace(definition::text, 'word', 'limit')::jsonb""")
+    scratch.model("shop.x", "SELECT id FROM raw.orders")
+    assert scratch.steps("apply()") == [("shop.x", "breaking", "build")]
+
+
 def test_star_follows_a_parent_that_grows(scratch):
     scratch.model("shop.orders", ORDERS, "VIEW")
     scratch.model("shop.copy", "SELECT * FROM shop.orders", "VIEW")

@@ -269,3 +269,12 @@ def test_indexes_made_by_hand_follow_the_table(shop):
     assert keys() == both[:1] and any("cannot have index" in notice for notice in shop.notices)
     shop.add_order()
     shop.assert_refresh("shop.orders", ORDERS, "INCREMENTAL")
+
+
+@pytest.mark.parametrize("first", ["prod", "dev"])
+def test_on_create_loads_a_table_that_was_left_for_the_schedule(shop, first):
+    shop.model("shop.orders", ORDERS, properties="initialize = ON_SCHEDULE")
+    shop.apply(first)
+    shop.model("shop.orders", ORDERS)
+    shop.apply()
+    shop.assert_equal("shop.orders", ORDERS)

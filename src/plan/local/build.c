@@ -102,6 +102,11 @@ needs_catching_up(const DeploymentPlan *plan, const Step *step, const Shift *shi
 		shift != NULL &&
 		(shift->before == NULL || (shift->before->suspended && !step->new->suspended));
 
+	/* What was left for the schedule to load may be wanted at once now. */
+	if (step->action != STEP_NONE && step->new->model->kind == KIND_MANAGED &&
+		!step->new->model->initialize_on_schedule &&mm_local_version(step->new)
+				->data_timestamp == 0)
+		return true;
 	if (step->action != STEP_REUSE ||
 		(!was_idle && plan->operation != OPERATION_ROLLBACK))
 		return false;
