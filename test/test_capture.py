@@ -46,7 +46,8 @@ def test_values_of_every_layout_survive_the_log(db):
     query = "SELECT * FROM wide"
     db.execute("""CREATE TABLE wide (a "char", b smallint, c uuid, gone int, d float8, e name, f text, g interval,
                                      h json, i int[], j numeric, k point);
-                  ALTER TABLE wide DROP gone; INSERT INTO wide (a) VALUES ('a'); ALTER TABLE wide ADD l int DEFAULT 5""")
+                  ALTER TABLE wide DROP gone; INSERT INTO wide (a) VALUES ('a');
+                  ALTER TABLE wide ADD l int DEFAULT 5""")
     db.deploy("copy", query)
     db.execute("""INSERT INTO wide SELECT 'b', -2, gen_random_uuid(), '-0', 'name', f, '1 day', '{"a":  1}', '{1,NULL}',
                                           1.50, '(1,2)'
@@ -115,7 +116,8 @@ def test_writes_by_triggers_cascades_and_deferred_triggers(db):
         CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN UPDATE t SET v = v + 100 WHERE v = NEW.v; RETURN NULL; END';
         CREATE TRIGGER a_first AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION bump();
-        CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON keys INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION bump();
+        CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON keys INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION bump();
         ALTER TABLE keys ADD v int""")
     db.deploy("totals", TOTALS)
     db.execute(f"{fill(1, 20)}; DELETE FROM keys WHERE k = 3; INSERT INTO keys VALUES (9, 101)")

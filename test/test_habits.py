@@ -26,8 +26,9 @@ HABITS = {
     "alter using": "ALTER TABLE t ALTER v TYPE int USING v * 2",
     "replica role": f"SET session_replication_role = replica; {RELOAD}; RESET session_replication_role",
     "disable and enable triggers": f"ALTER TABLE t DISABLE TRIGGER ALL; {RELOAD}; ALTER TABLE t ENABLE TRIGGER ALL",
-    "disable and restore the trigger": f"ALTER TABLE t DISABLE TRIGGER USER; {RELOAD}; ALTER TABLE t "
-        "ENABLE ALWAYS TRIGGER managed_models_capture, ENABLE ALWAYS TRIGGER managed_models_truncate",
+    "disable and restore the trigger": f"ALTER TABLE t DISABLE TRIGGER USER; {RELOAD}; "
+                                       "ALTER TABLE t ENABLE ALWAYS TRIGGER managed_models_capture, "
+                                       "ENABLE ALWAYS TRIGGER managed_models_truncate",
     "drop the trigger": f"DROP TRIGGER managed_models_capture ON t; {RELOAD}",
     "rename the trigger": f"ALTER TRIGGER managed_models_capture ON t RENAME TO other; {RELOAD}",
     "add a child table": "CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (5, 5)",

@@ -200,8 +200,8 @@ def test_dropping_the_extension_waits_for_a_writer_without_a_deadlock(db):
 def test_dropping_the_extension_after_writing_and_refreshing(db, drop):
     create_source(db)
     db.deploy("totals", TOTALS)
-    db.execute(f"BEGIN; DELETE FROM t WHERE id = 1; SELECT managed.refresh('totals'); DELETE FROM t WHERE id = 2; {drop}")
-    db.execute("DELETE FROM t WHERE id = 3; COMMIT")
+    db.execute("BEGIN; DELETE FROM t WHERE id = 1; SELECT managed.refresh('totals')")
+    db.execute(f"DELETE FROM t WHERE id = 2; {drop}; DELETE FROM t WHERE id = 3; COMMIT")
     assert (db.value(TRIGGERS), db.value("SELECT count(*) FROM t")) == (0, 97)
 
 

@@ -12,6 +12,7 @@ MODELS = {
     "sales.kinds": "SELECT k, count(DISTINCT v % 3) FROM public.t GROUP BY k",
 }
 IN_DEV = "SELECT k, total FROM sales.totals WHERE total > 200"
+TOP = "SELECT max(k) FROM sales.large"
 POINTERS = "SELECT environment, model, version FROM managed.status ORDER BY 1, 2"
 
 
@@ -25,7 +26,7 @@ def populate(db):
     with db.connect("analyst") as analyst:
         for name, query in MODELS.items():
             analyst.define(name, query, target_lag="100 ms")
-        analyst.execute("SELECT managed.create_model('MODEL (name sales.top, kind VIEW); SELECT max(k) FROM sales.large')")
+        analyst.execute("SELECT managed.create_model(%s)", f"MODEL (name sales.top, kind VIEW); {TOP}")
         analyst.apply()
         analyst.define("sales.large", IN_DEV, target_lag="100 ms")
         analyst.apply("dev")
@@ -34,7 +35,7 @@ def populate(db):
 
 
 def wait_for_models(db):
-    views = {**MODELS, "sales__dev.large": IN_DEV, "sales.top": "SELECT max(k) FROM sales.large"}
+    views = {**MODELS, "sales__dev.large": IN_DEV, "sales.top": TOP}
     wait_until(lambda: not any(db.difference(view, query) for view, query in views.items()), "the models to catch up")
 
 

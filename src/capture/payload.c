@@ -39,6 +39,7 @@ struct PayloadReader
 	WantedColumn *wanted;
 	Datum *values;
 	bool *nulls;
+	Datum scratch;
 
 	/* Of the open payload */
 	MemoryContext memory;
@@ -236,19 +237,18 @@ stored_size(const char *bytes, int length)
 }
 
 static Datum
-read_value(const char *bytes, int length, bool by_value, MemoryContext memory)
+read_value(PayloadReader *reader, const WantedColumn *wanted, const char *bytes)
 {
+	int length = reader->layout->columns[wanted->position].length;
 	Size size = stored_size(bytes, length);
-	Datum aligned;
+	void *aligned;
 
-	if (by_value)
-	{
-		memcpy(&aligned, bytes, size);
-		return fetch_att(&aligned, true, length);
-	}
 	if (length < 0 && VARATT_IS_1B(bytes))
 		return PointerGetDatum(bytes);
-	return PointerGetDatum(memcpy(MemoryContextAlloc(memory, size), bytes, size));
+	aligned =
+		wanted->by_value ? &reader->scratch : MemoryContextAlloc(reader->memory, size);
+	memcpy(aligned, bytes, size);
+	return fetch_att(aligned, wanted->by_value, length);
 }
 
 /* Finds where each value of the next row starts, and returns the row's weight. */
@@ -287,11 +287,7 @@ mm_payload_read(PayloadReader *reader, int row_count, ChangeCallback callback, v
 			const char *bytes = starts[wanted->position];
 
 			reader->nulls[i] = bytes == NULL;
-			reader->values[i] =
-				bytes == NULL
-					? 0
-					: read_value(bytes, layout->columns[wanted->position].length,
-								 wanted->by_value, reader->memory);
+			reader->values[i] = bytes ? read_value(reader, wanted, bytes) : 0;
 		}
 		callback(reader->values, reader->nulls, weight, arg);
 	}

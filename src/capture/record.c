@@ -129,6 +129,13 @@ record_change(const Recorder *recorder, TupleTableSlot *old, TupleTableSlot *new
 		mm_buffer_row(recorder->log, layout, recorder->serial, new, +1);
 }
 
+/* What a trigger returns to have no effect, even if it fires before a row. */
+static HeapTuple
+row_unchanged(const TriggerData *call)
+{
+	return call->tg_newtuple ? call->tg_newtuple : call->tg_trigtuple;
+}
+
 Datum
 mm_capture_trigger(PG_FUNCTION_ARGS)
 {
@@ -138,11 +145,9 @@ mm_capture_trigger(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "capture() was not called as a trigger");
 
-	/* Any other trigger would log a change twice; as a BEFORE trigger, let it pass. */
+	/* Any other trigger would log a change twice. */
 	if (!mm_trigger_is_ours(call->tg_trigger))
-		return PointerGetDatum(!TRIGGER_FIRED_FOR_ROW(call->tg_event) ? NULL
-							   : call->tg_newtuple					  ? call->tg_newtuple
-												   : call->tg_trigtuple);
+		return PointerGetDatum(row_unchanged(call));
 
 	recorder = recorder_of(call->tg_relation);
 	if (recorder->log == 0)
