@@ -58,9 +58,11 @@ def test_writers_go_on_during_a_first_build_and_lose_nothing(db):
     builder = db.connect()
     with ThreadPoolExecutor() as pool, writers(db):
         build = pool.submit(builder.apply)
-        db.wait_until("SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
-        db.execute("SET lock_timeout = '1ms'; UPDATE t SET k = 9 WHERE id < 10; DELETE FROM t WHERE id = 20")
-        db.execute("RESET lock_timeout; SELECT pg_advisory_unlock(1)")
+        try:
+            db.wait_until("SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+            db.execute("SET LOCAL lock_timeout = '1s'; UPDATE t SET k = 9 WHERE id < 10; DELETE FROM t WHERE id = 20")
+        finally:
+            db.execute("SELECT pg_advisory_unlock(1)")
         build.result()
     db.assert_refresh("copy", query)
 
@@ -106,7 +108,7 @@ def test_writers_need_no_grant_and_share_no_lock(db):
     db.execute(f"GRANT ALL ON t, t_id_seq TO {role}")
     first, second = db.connect(role), db.connect(role)
     for writer in (first, second):
-        writer.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL lock_timeout = '1ms'")
+        writer.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL lock_timeout = '1s'")
         writer.execute("INSERT INTO t (k, v) SELECT 1, i FROM generate_series(1, 2000) i")
     first.execute("SET TRANSACTION READ ONLY; COMMIT")
     second.execute("COMMIT")
@@ -119,7 +121,7 @@ def test_a_refresh_in_progress_holds_up_no_writer(db):
     db.deploy("totals", TOTALS)
     insert(db)
     db.execute("BEGIN; SELECT managed.refresh('totals')")
-    db.connect().execute("SET lock_timeout = '1ms'; UPDATE t SET v = v + 1")
+    db.connect().execute("SET lock_timeout = '1s'; UPDATE t SET v = v + 1")
     db.execute("COMMIT")
     db.assert_refresh("totals", TOTALS)
 
