@@ -125,6 +125,9 @@ SELECT id FROM people p WHERE NOT EXISTS (SELECT FROM bands b WHERE NOT EXISTS
     (SELECT FROM sales s WHERE s.person = p.id AND s.amount >= b.low));
 SELECT id FROM sales s WHERE (person, at) = (SELECT person, max(at) FROM sales WHERE person = s.person GROUP BY 1);
 SELECT id FROM sales WHERE (person, id) IN (SELECT person, max(id) FROM sales GROUP BY person);
+SELECT id FROM sales WHERE (person, amount) NOT IN (SELECT id, boss * 2.5 FROM people);
+SELECT id, (person, amount) IN (SELECT boss, nullif(id, 4) * 2.5 FROM people) AS found FROM sales;
+SELECT id, (id, boss) <> ALL (SELECT person, id FROM sales WHERE id > p.id) AS absent FROM people p;
 SELECT id FROM people WHERE id = ANY (ARRAY(SELECT person FROM sales));
 SELECT id FROM people WHERE name LIKE ANY (SELECT 'p' || person FROM sales);
 SELECT id FROM people p WHERE EXISTS (SELECT FROM sales WHERE person = p.id HAVING count(*) > 2);

@@ -113,6 +113,8 @@ QUERIES = {
     "exists under or": f"SELECT name FROM customers c WHERE credit = 1 OR EXISTS (SELECT {OF_CUSTOMER} AND items > 6)",
     "in": "SELECT id, amount FROM orders WHERE customer IN (SELECT id FROM customers WHERE credit > 50)",
     "not in": "SELECT name FROM customers WHERE id NOT IN (SELECT customer FROM refunds)",
+    "not in, of pairs": """SELECT id FROM orders
+        WHERE (customer, items) NOT IN (SELECT customer, items FROM refunds)""",
     "in over an aggregate": f"""SELECT name FROM customers
         WHERE id IN (SELECT customer FROM ({TOTALS}) t WHERE total > 600)""",
     "correlated scalar": f"SELECT name, (SELECT max(amount) {OF_CUSTOMER}) FROM customers c",

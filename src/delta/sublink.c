@@ -20,7 +20,7 @@
 typedef struct Quantifier
 {
 	Node *is_true;
-	Node *is_unknown; /* given that it is not true; NULL if nobody asked */
+	List *unknown_if; /* any of these holds, and it is not true; NIL if nobody asked */
 } Quantifier;
 
 static Node *
@@ -55,32 +55,60 @@ translate_test(Scope *scope, SubLink *sublink, const Term *subquery)
 
 /* Whether a copy of the subquery has a row for which the condition holds. */
 static Node *
-has_row(Scope *scope, const Term *subquery, Node *condition)
+has_row(Scope *scope, const Term *subquery, Node *condition, bool is_filter)
 {
 	List *quals =
 		list_concat_copy(subquery->quals, make_ands_implicit((Expr *) condition));
 
 	return mm_add_exists(
 		scope->program, scope->term,
-		mm_copy_term(scope->program, mm_term(subquery->atoms, quals, NIL), NULL), false);
+		mm_copy_term(scope->program, mm_term(subquery->atoms, quals, NIL), NULL),
+		is_filter);
 }
 
 /*
  * A plain comparison is unknown when either side is NULL, which can be asked
  * of the subquery once for all rows.
  */
-static Node *
-has_unknown(Scope *scope, const Term *subquery, Node *test)
+static List *
+unknown_comparison(Scope *scope, const Term *subquery, Node *test)
 {
-	Node *null_inside;
-	Node *null_outside;
+	Node *null_inside = mm_null_test(get_rightop(test), IS_NULL);
+	Node *null_outside = mm_null_test(get_leftop(test), IS_NULL);
 
-	if (!mm_is_equality(test) && !mm_is_inequality(test))
-		return has_row(scope, subquery, mm_null_test(test, IS_NULL));
-	null_inside = has_row(scope, subquery, mm_null_test(get_rightop(test), IS_NULL));
-	null_outside =
-		mm_and(mm_null_test(get_leftop(test), IS_NULL), has_row(scope, subquery, NULL));
-	return (Node *) make_orclause(list_make2(null_inside, null_outside));
+	return list_make2(has_row(scope, subquery, null_inside, false),
+					  mm_and(null_outside, has_row(scope, subquery, NULL, false)));
+}
+
+/*
+ * Rows compare as unknown only if their first fields are equal or one of those
+ * is NULL.  An index finds each of the three, and the last two are seldom asked.
+ */
+static List *
+unknown_rows(Scope *scope, const Term *subquery, Node *test, bool is_filter)
+{
+	Node *first = linitial(((BoolExpr *) test)->args);
+	Node *unknown = mm_null_test(test, IS_NULL);
+	Node *null_inside = mm_null_test(get_rightop(first), IS_NULL);
+	Node *null_outside = mm_null_test(get_leftop(first), IS_NULL);
+	List *ways = list_make1(has_row(scope, subquery, mm_and(first, unknown), is_filter));
+	Node *has_null = has_row(scope, subquery, null_inside, false);
+
+	ways = lappend(ways, mm_and(has_null, has_row(scope, subquery,
+												  mm_and(null_inside, unknown), false)));
+	return lappend(
+		ways, mm_and(null_outside,
+					 has_row(scope, subquery, mm_and(null_outside, unknown), false)));
+}
+
+static List *
+unknown_ways(Scope *scope, const Term *subquery, Node *test, bool is_filter)
+{
+	if (mm_is_equality(test) || mm_is_inequality(test))
+		return unknown_comparison(scope, subquery, test);
+	if (is_andclause(test) && mm_is_equality(linitial(((BoolExpr *) test)->args)))
+		return unknown_rows(scope, subquery, test, is_filter);
+	return list_make1(has_row(scope, subquery, mm_null_test(test, IS_NULL), false));
 }
 
 /* For ALL, the test is the opposite one. */
@@ -88,7 +116,7 @@ static Quantifier
 quantify(Scope *scope, SubLink *sublink, bool needs_unknown, bool is_filter)
 {
 	Term *subquery = mm_translate_visible((Query *) sublink->subselect, scope);
-	Quantifier quantifier = {NULL, NULL};
+	Quantifier quantifier = {NULL, NIL};
 	Node *test;
 
 	if (needs_unknown)
@@ -97,7 +125,7 @@ quantify(Scope *scope, SubLink *sublink, bool needs_unknown, bool is_filter)
 	if (sublink->subLinkType == ALL_SUBLINK)
 		test = negate_clause(test);
 	if (needs_unknown)
-		quantifier.is_unknown = has_unknown(scope, subquery, test);
+		quantifier.unknown_if = unknown_ways(scope, subquery, test, is_filter);
 	subquery->quals = list_concat(subquery->quals, make_ands_implicit((Expr *) test));
 	quantifier.is_true = mm_add_exists(scope->program, scope->term, subquery, is_filter);
 	return quantifier;
@@ -107,7 +135,8 @@ static Node *
 translate_quantified(Scope *scope, SubLink *sublink)
 {
 	Quantifier quantifier = quantify(scope, sublink, true, false);
-	Node *unknown = mm_and(quantifier.is_unknown, makeBoolConst(false, true));
+	Node *unknown =
+		mm_and((Node *) make_orclause(quantifier.unknown_if), makeBoolConst(false, true));
 	Node *any = (Node *) make_orclause(list_make2(quantifier.is_true, unknown));
 
 	return sublink->subLinkType == ALL_SUBLINK ? negation(any) : any;
@@ -164,6 +193,7 @@ translate_filter(Scope *scope, Node *condition, bool negated)
 {
 	SubLink *sublink = (SubLink *) condition;
 	Quantifier quantifier;
+	List *quals;
 
 	if (mm_is_grouping_key(scope, condition))
 		return NIL;
@@ -182,9 +212,10 @@ translate_filter(Scope *scope, Node *condition, bool negated)
 
 	negated ^= sublink->subLinkType == ALL_SUBLINK;
 	quantifier = quantify(scope, sublink, negated, true);
-	return negated
-			   ? list_make2(negation(quantifier.is_true), negation(quantifier.is_unknown))
-			   : list_make1(quantifier.is_true);
+	quals = list_make1(negated ? negation(quantifier.is_true) : quantifier.is_true);
+	foreach_item(Node, way, quantifier.unknown_if)
+		quals = lappend(quals, negation(way));
+	return quals;
 }
 
 /*
