@@ -21,6 +21,9 @@ SETUP = """
     CREATE VIEW staff (number, called) WITH (security_barrier) AS SELECT id, name FROM people WHERE mood <> 'sad';
     CREATE VIEW staff_totals AS
         SELECT called, sum(amount) AS total FROM staff JOIN sales ON person = number GROUP BY called;
+    CREATE FUNCTION is_past(at timestamptz, as_of timestamptz = now()) RETURNS bool IMMUTABLE RETURN at < as_of;
+    CREATE FUNCTION plus_bands(int) RETURNS bigint STABLE LANGUAGE sql AS 'SELECT $1 + count(*) FROM public.bands';
+    CREATE AGGREGATE banded(int) (sfunc = int4pl, stype = int, finalfunc = plus_bands);
     CREATE SCHEMA elsewhere;
     CREATE FUNCTION same_floor(place, place) RETURNS bool IMMUTABLE RETURN ($1).floor = ($2).floor;
     CREATE OPERATOR elsewhere.= (function = same_floor, leftarg = place, rightarg = place);
@@ -128,6 +131,9 @@ SELECT id FROM sales WHERE (person, id) IN (SELECT person, max(id) FROM sales GR
 SELECT id FROM sales WHERE (person, amount) NOT IN (SELECT id, boss * 2.5 FROM people);
 SELECT id, (person, amount) IN (SELECT boss, nullif(id, 4) * 2.5 FROM people) AS found FROM sales;
 SELECT id, (id, boss) <> ALL (SELECT person, id FROM sales WHERE id > p.id) AS absent FROM people p;
+SELECT p.id, s.amount FROM people p LEFT JOIN sales s ON s.id = (SELECT max(id) FROM sales WHERE person = p.id);
+SELECT id, (SELECT label FROM bands WHERE low = (SELECT min(amount) FROM sales
+    WHERE person = (SELECT max(id) FROM people WHERE boss = p.id))) FROM people p;
 SELECT id FROM people WHERE id = ANY (ARRAY(SELECT person FROM sales));
 SELECT id FROM people WHERE name LIKE ANY (SELECT 'p' || person FROM sales);
 SELECT id FROM people p WHERE EXISTS (SELECT FROM sales WHERE person = p.id HAVING count(*) > 2);
@@ -194,6 +200,8 @@ FULL = {
     "SELECT id, rank() OVER (ORDER BY amount) FROM sales": "window",
     "SELECT string_agg(name, ',' ORDER BY name) FROM people": "aggregate",
     "SELECT id FROM sales TABLESAMPLE SYSTEM (100)": "tablesample",
+    "SELECT id FROM sales WHERE is_past(at)": "now",
+    "SELECT team, banded(id) FROM people GROUP BY team": "plus_bands",
     "TABLE upstairs": "search_path",
 }
 QUERIES = [query.strip() for query in INCREMENTAL.split(";\n") if query.strip()] + list(FULL)

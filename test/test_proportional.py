@@ -125,6 +125,11 @@ QUERIES = {
         WHERE items < (SELECT round(avg(items)) FROM refunds)""",
     "lateral": f"""SELECT c.name, last.amount
         FROM customers c LEFT JOIN LATERAL (SELECT amount {OF_CUSTOMER} ORDER BY id DESC LIMIT 2) last ON true""",
+    "join onto a lateral": f"""SELECT c.name, d.label
+        FROM customers c LEFT JOIN LATERAL (SELECT d1 {OF_CUSTOMER} ORDER BY id DESC LIMIT 1) last ON true
+        LEFT JOIN dim1 d ON d.id = last.d1""",
+    "subquery in a join condition": f"""SELECT c.name, last.amount
+        FROM customers c LEFT JOIN orders last ON last.id = (SELECT max(id) {OF_CUSTOMER})""",
     "unnest": "SELECT id, tag FROM orders, unnest(tags) tag WHERE status = 'paid'",
     "jsonb set function": "SELECT id, key, value FROM orders, jsonb_each(extras)",
     "cte read twice": f"""WITH t AS ({TOTALS})

@@ -44,7 +44,7 @@ typedef struct Probe
 	Atom *changed;
 } Probe;
 
-/* Moves the atoms that depend on others, and their driver, into a keyed stage. */
+/* Moves the atoms that depend on others, and their driver, into keyed stages. */
 extern void mm_stage_dependents(Program *program, Term *term);
 
 /* identity.c: expressions that tell apart the rows of an atom in that term */

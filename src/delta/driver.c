@@ -208,17 +208,17 @@ read_from_stage(Var *var, void *arg)
 	return (Node *) mm_export(extraction->reader, (Node *) var);
 }
 
-void
-mm_stage_dependents(Program *program, Term *term)
+static void
+extract(Program *program, Term *term, Bitmapset *members)
 {
-	Extraction extraction = {stage_members(term), NULL};
-	Term *driven = mm_term(NIL, mm_quals_within(term->quals, extraction.members), NIL);
+	Extraction extraction = {members, NULL};
+	Term *driven = mm_term(NIL, mm_quals_within(term->quals, members), NIL);
 	Atom *reader;
 
-	if (extraction.members == NULL)
+	if (members == NULL)
 		return;
 	foreach_item(Atom, atom, term->atoms)
-		if (bms_is_member(atom->id, extraction.members))
+		if (bms_is_member(atom->id, members))
 			driven->atoms = lappend(driven->atoms, atom);
 	term->atoms = list_difference_ptr(term->atoms, driven->atoms);
 	term->quals = list_difference_ptr(term->quals, driven->quals);
@@ -230,4 +230,83 @@ mm_stage_dependents(Program *program, Term *term)
 	reader->input = driven_stage(program, driven)->result;
 	reader->columns = reader->input->columns;
 	term->atoms = lcons(reader, term->atoms);
+}
+
+/* Takes out the scalar subqueries that its conditions use, if they need nothing in it. */
+static List *
+hoist_scalars(Atom *atom, const Bitmapset *outside)
+{
+	List *hoisted = NIL;
+
+	foreach_item(Atom, holder, mm_all_atoms(&(Term){list_make1(atom)}))
+		foreach_item(Term, arm, holder->arms)
+			foreach_item(Atom, inner, list_copy(arm->atoms))
+				if (inner->kind == ATOM_SCALAR && is_dependent(inner) &&
+					bms_is_member(inner->id, mm_expression_references(arm->quals)) &&
+					bms_is_subset(mm_atom_references(inner), outside))
+				{
+					arm->atoms = list_delete_ptr(arm->atoms, inner);
+					hoisted = lcons(inner, hoisted);
+				}
+	return hoisted;
+}
+
+static bool
+holds_operator(Atom *atom)
+{
+	foreach_item(Atom, inner, mm_all_atoms(&(Term){list_make1(atom)}))
+		if (inner->rows != NULL && is_dependent(inner))
+			return true;
+	return false;
+}
+
+/*
+ * The first atom with an operator whose result a later dependent one goes by.
+ * A probe cannot work back through an operator to the driving rows, and among
+ * ties it might pick other rows than the stage did; so that result is stored.
+ */
+static Atom *
+first_barrier(const Term *term)
+{
+	Bitmapset *needed = NULL;
+	Atom *barrier = NULL;
+
+	for (int i = list_length(term->atoms) - 1; i >= 0; i--)
+	{
+		Atom *atom = list_nth(term->atoms, i);
+		bool is_needed = bms_is_member(atom->id, needed);
+
+		if (is_needed && holds_operator(atom))
+			barrier = atom;
+		if (is_needed || is_dependent(atom))
+			needed = bms_union(needed, mm_atom_references(atom));
+	}
+	return barrier;
+}
+
+/* Later inputs are kept, since the earlier ones may be joined only through them. */
+static Term *
+up_to(const Term *term, const Atom *last)
+{
+	Term *part = mm_term(NIL, NIL, NIL);
+
+	foreach_item(Atom, atom, term->atoms)
+		if (atom->kind == ATOM_INPUT || !list_member_ptr(part->atoms, last))
+			part->atoms = lappend(part->atoms, atom);
+	return part;
+}
+
+void
+mm_stage_dependents(Program *program, Term *term)
+{
+	List *atoms = NIL;
+	Atom *barrier;
+
+	foreach_item(Atom, atom, term->atoms)
+		atoms =
+			lappend(list_concat(atoms, hoist_scalars(atom, mm_atom_ids(atoms))), atom);
+	term->atoms = atoms;
+	while ((barrier = first_barrier(term)) != NULL)
+		extract(program, term, stage_members(up_to(term, barrier)));
+	extract(program, term, stage_members(term));
 }

@@ -8,12 +8,15 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -23,11 +26,13 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "common/compat.h"
 #include "common/lists.h"
@@ -45,9 +50,11 @@ typedef struct Walk
 	Oid view_owner;		/* of the innermost, whose policies may apply */
 	const char *column; /* of the result, while in its expression */
 	List *types;		/* OIDs of those already signed */
+	List *functions;	/* and of those whose implied calls are checked */
 } Walk;
 
 static bool walk_node(Node *node, Walk *walk);
+static bool check_function(Oid function, void *arg);
 
 static void
 refuse(Walk *walk, const char *reason)
@@ -307,6 +314,42 @@ walk_query(Walk *walk, Query *query)
 			walk_relation(walk, query, entry);
 }
 
+/* An aggregate is marked IMMUTABLE whatever it is made of. */
+static void
+check_aggregate(Walk *walk, HeapTuple tuple)
+{
+	Form_pg_aggregate aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
+	bool isnull;
+	Datum initial =
+		SysCacheGetAttr(AGGFNOID, tuple, Anum_pg_aggregate_agginitval, &isnull);
+
+	if (!isnull)
+		appendStringInfo(&walk->survey->signature, " from %s",
+						 TextDatumGetCString(initial));
+	(void) check_function(aggregate->aggtransfn, walk);
+	if (OidIsValid(aggregate->aggfinalfn))
+		(void) check_function(aggregate->aggfinalfn, walk);
+}
+
+/* What a call runs that the query does not show: a default such as now(), say. */
+static void
+check_implied_calls(Walk *walk, Oid function)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	bool isnull;
+	Datum defaults =
+		SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &isnull);
+
+	if (!isnull)
+	{
+		appendStringInfoString(&walk->survey->signature, TextDatumGetCString(defaults));
+		(void) walk_node(stringToNode(TextDatumGetCString(defaults)), walk);
+	}
+	tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(function));
+	if (HeapTupleIsValid(tuple))
+		check_aggregate(walk, tuple);
+}
+
 static bool
 check_function(Oid function, void *arg)
 {
@@ -316,6 +359,11 @@ check_function(Oid function, void *arg)
 	if (reason != NULL)
 		meet_unstable_value(walk, reason);
 	mm_sign_function(walk->survey, function);
+	if (function >= FirstNormalObjectId && !list_member_oid(walk->functions, function))
+	{
+		walk->functions = lappend_oid(walk->functions, function);
+		check_implied_calls(walk, function);
+	}
 	return false;
 }
 

@@ -1,0 +1,26 @@
+"""What a model depends on without saying so: a choice among ties, and the parts of a function."""
+
+
+def test_a_join_follows_the_row_that_was_chosen_among_ties(db):
+    db.execute("""
+        CREATE TABLE a AS SELECT 1 AS id;
+        CREATE TABLE b AS SELECT 1 AS a, i AS c, 0 AS unread FROM generate_series(1, 2) i;
+        CREATE TABLE c AS SELECT i AS id, 'old' AS label FROM generate_series(1, 2) i""")
+    db.deploy("chosen", """SELECT c.id, c.label
+        FROM a LEFT JOIN LATERAL (SELECT c FROM b WHERE b.a = a.id LIMIT 1) b ON true LEFT JOIN c ON c.id = b.c""")
+    chosen = db.value("SELECT id FROM chosen")
+    db.execute("UPDATE b SET unread = 1 WHERE c = %s", chosen)  # a scan now finds the other row first
+    db.execute("UPDATE c SET label = 'new' WHERE id = %s", chosen)
+    db.assert_refresh("chosen", f"SELECT id, label FROM c WHERE id = {chosen}", "INCREMENTAL")
+
+
+def test_a_replaced_default_or_transition_function_reinitializes(db):
+    step = "CREATE OR REPLACE FUNCTION step(int, int) RETURNS int IMMUTABLE STRICT RETURN {}"
+    scale = "CREATE OR REPLACE FUNCTION scaled(v int, by int = {}) RETURNS int IMMUTABLE RETURN v * by"
+    db.execute("CREATE TABLE t AS SELECT 1 AS k, i AS v FROM generate_series(2, 4) i")
+    db.execute(f"{step.format('$1 + $2')}; {scale.format(2)}; CREATE AGGREGATE fold(int) (sfunc = step, stype = int)")
+    query = "SELECT k, fold(scaled(v)) FROM t GROUP BY k"
+    db.deploy("folded", query)
+    for replacement in (step.format("$1 * $2"), scale.format(3)):
+        db.execute(replacement)
+        db.assert_refresh("folded", query, "REINITIALIZE")
