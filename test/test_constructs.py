@@ -202,6 +202,7 @@ FULL = {
     "SELECT id FROM sales TABLESAMPLE SYSTEM (100)": "tablesample",
     "SELECT id FROM sales WHERE is_past(at)": "now",
     "SELECT team, banded(id) FROM people GROUP BY team": "plus_bands",
+    "SELECT id FROM sales WHERE at < 'today'::text::date": "clock",
     "TABLE upstairs": "search_path",
 }
 QUERIES = [query.strip() for query in INCREMENTAL.split(";\n") if query.strip()] + list(FULL)

@@ -39,9 +39,12 @@
 #include "delta/signature.h"
 #include "delta/stability.h"
 #include "delta/survey.h"
+#include "model/clock.h"
 
 /* Each grouping set becomes a stage, with a table of its own. */
 #define MAX_GROUPING_SETS 64
+
+#define CLOCK_LITERAL "a literal such as 'now' or 'today' depends on the clock"
 
 typedef struct Walk
 {
@@ -421,9 +424,13 @@ check_node(Walk *walk, Node *node)
 {
 	switch (nodeTag(node))
 	{
+		case T_CoerceViaIO:
+			if (mm_is_clock_cast((CoerceViaIO *) node))
+				meet_unstable_value(walk, CLOCK_LITERAL);
+			check_type(walk, exprType(node));
+			break;
 		case T_Const:
 		case T_Var:
-		case T_CoerceViaIO:
 		case T_FuncExpr:
 		case T_RowExpr:
 			check_type(walk, exprType(node));
@@ -522,7 +529,7 @@ mm_survey(const Analysis *analysis)
 	survey->query = copyObject(analysis->query);
 	initStringInfo(&survey->signature);
 	if (analysis->has_clock_literal)
-		lose_track(&walk, "a literal such as 'now' or 'today' depends on the clock");
+		lose_track(&walk, CLOCK_LITERAL);
 	(void) walk_node((Node *) survey->query, &walk);
 	foreach_item(Source, source, survey->sources)
 		mm_sign_source(survey, source);

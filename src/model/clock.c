@@ -9,28 +9,33 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "model/clock.h"
 
 static bool
-find_clock_words(Node *node, List **locations)
+has_clock_word(const char *value)
 {
 	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	const char *lower = asc_tolower(value, strlen(value));
 
+	for (int i = 0; i < lengthof(words); i++)
+		if (strstr(lower, words[i]) != NULL)
+			return true;
+	return false;
+}
+
+static bool
+find_clock_words(Node *node, List **locations)
+{
 	if (node == NULL)
 		return false;
 	if (IsA(node, A_Const) && !((A_Const *) node)->isnull &&
-		IsA(&((A_Const *) node)->val, String))
-	{
-		const char *value = strVal(&((A_Const *) node)->val);
-		const char *lower = asc_tolower(value, strlen(value));
-
-		for (int i = 0; i < lengthof(words); i++)
-			if (strstr(lower, words[i]) != NULL)
-				*locations = lappend_int(*locations, exprLocation(node));
-	}
+		IsA(&((A_Const *) node)->val, String) &&
+		has_clock_word(strVal(&((A_Const *) node)->val)))
+		*locations = lappend_int(*locations, exprLocation(node));
 	return raw_expression_tree_walker(node, find_clock_words, locations);
 }
 
@@ -68,4 +73,15 @@ mm_has_clock_literal(SelectStmt *select, Query *query)
 
 	find_clock_words((Node *) select, &locations);
 	return locations != NIL && is_time_at((Node *) query, locations);
+}
+
+bool
+mm_is_clock_cast(const CoerceViaIO *cast)
+{
+	const Const *literal = (Const *) cast->arg;
+
+	return IsA(literal, Const) && !literal->constisnull &&
+		   (literal->consttype == TEXTOID || literal->consttype == VARCHAROID) &&
+		   can_hold_time(cast->resulttype) &&
+		   has_clock_word(TextDatumGetCString(literal->constvalue));
 }

@@ -10,4 +10,7 @@
 /* Whether analysing "select" into "query" took 'now' or 'today' for a time. */
 extern bool mm_has_clock_literal(SelectStmt *select, Query *query);
 
+/* Whether it is 'today'::text::date or the like, which is read anew at each run. */
+extern bool mm_is_clock_cast(const CoerceViaIO *cast);
+
 #endif
