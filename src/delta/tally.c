@@ -71,7 +71,7 @@ add_amount(Tally *tally, Numeric amount)
 	if (tally->sum != NULL)
 		sum = DatumGetNumeric(DirectFunctionCall2(
 			numeric_add, NumericGetDatum(tally->sum), NumericGetDatum(amount)));
-	if (VARSIZE(sum) > tally->room)
+	if (tally->sum == NULL || VARSIZE(sum) > tally->room)
 	{
 		tally->room = pg_nextpower2_32(VARSIZE(sum));
 		tally->sum = reallocate(tally, tally->sum, tally->room);
