@@ -139,6 +139,8 @@ QUERIES = {
     "partitions": "SELECT customer, sum(pages), array_agg(id ORDER BY id) FROM visits GROUP BY customer",
     "huge groups": "SELECT status, count(*), sum(amount), avg(amount) FROM orders GROUP BY status",
     "huge distinct": "SELECT DISTINCT status FROM orders",
+    "huge count distinct, at mixed scales": """SELECT status, count(DISTINCT round(id % 5, items))
+        FROM orders GROUP BY status""",
     "huge count distinct": "SELECT status, count(DISTINCT customer) FROM orders GROUP BY status",
 }
 

@@ -191,8 +191,12 @@ stage_members(const Term *term)
 		if (is_member)
 			members =
 				bms_add_member(bms_union(members, mm_atom_references(atom)), atom->id);
-		if (atom->kind == ATOM_INPUT && !mm_is_single_row(atom))
-			(void) (is_member ? inside++ : outside++);
+		if (atom->kind != ATOM_INPUT || mm_is_single_row(atom))
+			continue;
+		if (is_member)
+			inside++;
+		else
+			outside++;
 	}
 	return members == NULL || (inside == 1 && outside > 0) ? members
 														   : all_but_records(term);

@@ -46,6 +46,7 @@ typedef struct Key
 	Oid equality;
 	Oid order;
 	bool nulls_first;
+	bool is_only_counted; /* so any of its equal values can stand for the rest */
 } Key;
 
 struct Stage

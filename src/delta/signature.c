@@ -130,6 +130,10 @@ mm_sign_type(Survey *survey, Oid type)
 		for (int i = 0; i < fields->natts; i++)
 			sign_attribute(survey, TupleDescAttr(fields, i));
 	}
+	else if (type_is_range(type))
+		mm_sign_type(survey, get_range_subtype(type));
+	else if (type_is_multirange(type))
+		mm_sign_type(survey, get_multirange_range(type));
 	else
 		mm_sign_type(survey, get_element_type(type));
 }

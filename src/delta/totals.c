@@ -114,7 +114,8 @@ distinct_arm(Program *program, const Atom *atom, const Aggref *call)
 		Key *key = palloc(sizeof(Key));
 
 		outputs = lappend(outputs, mm_when((Node *) call->aggfilter, part));
-		*key = (Key){list_length(outputs), mm_type_equality(exprType(part))};
+		*key = (Key){list_length(outputs), mm_type_equality(exprType(part)),
+					 .is_only_counted = call->aggfnoid == F_COUNT_ANY};
 		keys = lappend(keys, key);
 	}
 	groups = mm_operator(
@@ -311,7 +312,8 @@ add_keys(Ledger *ledger)
 		Node *column =
 			add_total(ledger, TOTAL_KEY, (Node *) mm_column_var(atom->rows, key->column));
 
-		if (!equal_is_identical(list_nth(atom->rows->columns, key->column - 1)))
+		if (!key->is_only_counted &&
+			!equal_is_identical(list_nth(atom->rows->columns, key->column - 1)))
 			varying = lappend(varying, column);
 	}
 	if (atom->keys != NIL)

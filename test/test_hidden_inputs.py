@@ -1,4 +1,4 @@
-"""What a model depends on without saying so: a choice among ties, and the parts of a function."""
+"""What a model depends on without saying so: a choice among ties, and the parts of a function or a type."""
 
 
 def test_a_join_follows_the_row_that_was_chosen_among_ties(db):
@@ -24,3 +24,14 @@ def test_a_replaced_default_or_transition_function_reinitializes(db):
     for replacement in (step.format("$1 * $2"), scale.format(3)):
         db.execute(replacement)
         db.assert_refresh("folded", query, "REINITIALIZE")
+
+
+def test_so_does_a_renamed_label_within_a_range(db):
+    db.execute("""
+        CREATE TYPE size AS ENUM ('small', 'large');
+        CREATE TYPE sizes AS RANGE (subtype = size);
+        CREATE TABLE t AS SELECT sizes_multirange('[small,large]'::sizes) AS fits""")
+    query = "SELECT fits::text FROM t"
+    db.deploy("printed", query)
+    db.execute("ALTER TYPE size RENAME VALUE 'small' TO 'petite'")
+    db.assert_refresh("printed", query, "REINITIALIZE")
