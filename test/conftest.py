@@ -1,6 +1,8 @@
 """Fixtures for every suite; test/README.md describes them."""
 import os
 import re
+import signal
+import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from harness import Cluster, Installation
 from harness.shop import SOURCES, Shop
 
+HANG_SECONDS = 600
 CRASH = re.compile(r"terminated by signal|^TRAP:|AddressSanitizer|runtime error:", re.MULTILINE)
 
 
@@ -20,6 +23,18 @@ def pytest_addoption(parser):
 def pytest_xdist_auto_num_workers():
     """More than there are cores, since tests of the worker mostly wait."""
     return min(os.cpu_count() + 1, 8)
+
+
+@pytest.fixture(autouse=True)
+def watchdog():
+    """Fails a test that hangs.  It fires again and again, since leaving a block may wait too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {HANG_SECONDS} s"))
+    signal.setitimer(signal.ITIMER_REAL, HANG_SECONDS, 10)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 @pytest.fixture(scope="session")
