@@ -176,11 +176,8 @@ SELECT p.id, jsonb_agg(t ORDER BY t.id), count(t.*) FROM people p LEFT JOIN (SEL
 WITH t AS (SELECT person, sum(amount) FROM sales GROUP BY 1)
     SELECT p.id, to_jsonb(t) FROM people p LEFT JOIN t ON t.person = p.id;
 SELECT count(DISTINCT (person, took)), count(DISTINCT (amount, person)) FILTER (WHERE id > 4) AS late FROM sales;
-SELECT person, array_agg(id ORDER BY id), sum(id::float8), stddev(id) FROM sales GROUP BY ROLLUP (person);
-SELECT id FROM sales WHERE id > (SELECT avg(id::float8) FROM people);
-SELECT kind, stddev(id) FROM (SELECT 'sale' AS kind, id FROM sales UNION ALL SELECT 'person', id FROM people) u
+SELECT kind, avg(id) FROM (SELECT 'sale' AS kind, id FROM sales UNION ALL SELECT 'person', id FROM people) u
     GROUP BY 1;
-SELECT s.id, count(*) OVER () FROM sales s JOIN people p ON p.id = s.person;
 SELECT person, count(*) FROM sales GROUP BY 1 ORDER BY 2, 1 LIMIT (SELECT count(*) FROM bands);
 SELECT id FROM sales UNION SELECT boss FROM people ORDER BY 1 OFFSET (SELECT count(*) FROM bands) LIMIT (SELECT 2);
 SELECT x, p.name FROM (SELECT 1 AS x) o LEFT JOIN people p ON p.id = o.x;
@@ -203,6 +200,9 @@ FULL = {
     "SELECT id FROM sales WHERE is_past(at)": "now",
     "SELECT team, banded(id) FROM people GROUP BY team": "plus_bands",
     "SELECT id FROM sales WHERE at < 'today'::text::date": "clock",
+    "SELECT person, sum(id::float8), stddev(id) FROM sales GROUP BY ROLLUP (person)": "aggregate",
+    "SELECT id FROM sales WHERE id > (SELECT avg(id::float8) FROM people)": "aggregate",
+    "SELECT s.id, count(*) OVER () FROM sales s JOIN people p ON p.id = s.person": "window",
     "TABLE upstairs": "search_path",
 }
 QUERIES = [query.strip() for query in INCREMENTAL.split(";\n") if query.strip()] + list(FULL)

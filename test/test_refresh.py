@@ -207,3 +207,15 @@ def test_rows_are_loaded_in_clustered_order(filled):
     filled.apply()
     rows = filled.rows(f"SELECT k, v FROM {physical_table(filled, 'm')} ORDER BY ctid")
     assert len(rows) == 9 and rows == sorted(rows)
+
+
+def test_stages_return_to_the_role_after_a_restore_without_owners(filled):
+    role = filled.create_role()
+    filled.execute(f"GRANT ALL ON t TO {role}; GRANT CREATE ON SCHEMA public TO {role}")
+    owner = filled.connect(role)
+    query = f"{TOTALS} HAVING count(*) > 1"
+    owner.deploy("m", query)
+    filled.execute(f"REASSIGN OWNED BY {role} TO current_user; GRANT ALL ON m TO {role}; TRUNCATE t")
+    owner.assert_refresh("m", query, "REINITIALIZE")
+    filled.execute("INSERT INTO t VALUES (1, 1, 1), (2, 1, 2)")
+    owner.assert_refresh("m", query, "INCREMENTAL")

@@ -166,26 +166,16 @@ mm_linearize_rows(Program *program, Atom *atom)
 }
 
 /* A source that recomputing these keys of the term would read whole, or NULL. */
-static const Input *
-whole_source(const Term *term, List *keys)
-{
-	if (mm_expression_vars(keys) != NIL)
-		return NULL;
-	foreach_item(Atom, atom, term->atoms)
-		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
-			return atom->input;
-	return NULL;
-}
-
 void
 mm_refuse_whole_source(Program *program, const Term *term, List *keys,
 					   const char *construct)
 {
-	const Input *source = whole_source(term, keys);
-
-	if (source != NULL)
-		mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
-									construct, source->table));
+	if (mm_expression_vars(keys) != NIL)
+		return;
+	foreach_item(Atom, atom, term->atoms)
+		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
+			mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
+										construct, atom->input->table));
 }
 
 static const char *
@@ -204,20 +194,10 @@ operator_name(const Atom *atom)
 	}
 }
 
-/* LIMIT and what follows it need only their first few rows, which an index finds. */
-static bool
-needs_stored_rows(const Atom *atom)
-{
-	foreach_item(Term, arm, atom->rows->arms)
-		if (whole_source(arm, mm_arm_keys(atom, arm)) != NULL)
-			return true;
-	return atom->kind >= ATOM_LIMIT;
-}
-
 /*
- * An operator with no key rereads its rows after any change, so they are stored.
- * If that is the whole query, over one table, a full refresh does the same
- * without a copy.
+ * These have no key, but need only the first few of their rows, so the rows
+ * are stored and indexed.  For one table and nothing more, an index on that
+ * table and a full refresh do the same without a copy.
  */
 static Input *
 store_rows(Program *program, Atom *atom)
@@ -246,7 +226,13 @@ stage_operator(Program *program, const Atom *original)
 		return totals->result;
 
 	mm_linearize_rows(program, atom);
-	if (needs_stored_rows(atom))
+
+	/* Rereading a stored copy of the source would be a full refresh in all but name. */
+	if (atom->kind < ATOM_LIMIT)
+		foreach_item(Term, arm, atom->rows->arms)
+			mm_refuse_whole_source(program, arm, mm_arm_keys(atom, arm),
+								   operator_name(atom));
+	else
 	{
 		Input *rows = store_rows(program, atom);
 

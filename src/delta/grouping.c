@@ -58,7 +58,7 @@ mm_grouping_begin(Scope *scope)
 
 	values = (List *) mm_translate((Node *) grouping->expressions, scope);
 	values = mm_lift_sets(scope->program, scope->term, values);
-	grouping->atom = mm_clause_operator(scope, ATOM_AGGREGATE, scope->term);
+	grouping->atom = mm_operator(scope->program, ATOM_AGGREGATE, scope->term);
 	foreach_item(SortGroupClause, clause, query->groupClause)
 		add_key(grouping->atom, list_nth(values, item_index(clause)), clause->eqop);
 	scope->grouping = grouping;
@@ -268,7 +268,6 @@ mm_grouping_finish(Scope *scope)
 		return;
 	}
 
-	atom->is_outermost = false;
 	mm_share(scope->program, linitial(atom->rows->arms));
 	foreach_item(List, set, sets)
 	{

@@ -71,7 +71,7 @@ struct Atom
 
 	bool with_ordinality;
 	bool with_ties;
-	bool is_outermost; /* an operator of the top level of the query */
+	bool is_outermost; /* a LIMIT that ends the whole query */
 	bool is_filter;	   /* an EXISTS that appears once, as a qual or the negation of one */
 
 	/* For an input, in one statement only: a condition to look its rows up by */

@@ -75,15 +75,6 @@ mm_lift_sets(Program *program, Term *term, List *expressions)
 	return (List *) lift_sets((Node *) expressions, atom);
 }
 
-Atom *
-mm_clause_operator(Scope *scope, AtomKind kind, Term *rows)
-{
-	Atom *atom = mm_operator(scope->program, kind, rows);
-
-	atom->is_outermost = scope->parent->query == NULL;
-	return atom;
-}
-
 /* Gives the operator a column for each of its rows', and returns them. */
 static Term *
 pass_through(Atom *atom)
@@ -98,8 +89,8 @@ apply_distinct(Scope *scope, Term *term)
 {
 	Query *query = scope->query;
 	List *keys = mm_translate_keys(query->distinctClause, query->targetList);
-	Atom *atom = mm_clause_operator(
-		scope, query->hasDistinctOn ? ATOM_FIRST : ATOM_AGGREGATE, term);
+	Atom *atom = mm_operator(scope->program,
+							 query->hasDistinctOn ? ATOM_FIRST : ATOM_AGGREGATE, term);
 
 	atom->keys = keys;
 	if (query->hasDistinctOn)
@@ -139,10 +130,11 @@ apply_limit(Scope *scope, Term *term)
 		return term;
 	if (query->sortClause == NIL)
 		mm_refuse_lost_order(scope, "LIMIT");
-	atom = mm_clause_operator(scope, ATOM_LIMIT, term);
+	atom = mm_operator(scope->program, ATOM_LIMIT, term);
 	atom->order = mm_translate_keys(query->sortClause, query->targetList);
 	atom->bounds = list_make2(count, offset);
 	atom->with_ties = query->limitOption == LIMIT_OPTION_WITH_TIES;
+	atom->is_outermost = scope->parent->query == NULL;
 	term = pass_through(atom);
 	term->atoms = list_concat(scope->term->atoms, term->atoms);
 	return term;

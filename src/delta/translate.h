@@ -40,9 +40,6 @@ extern Term *mm_translate_visible(Query *query, Scope *parent);
 extern List *mm_translate_keys(List *clauses, List *target_list);
 extern void mm_refuse_lost_order(Scope *scope, const char *construct);
 
-/* The operator for a clause of this level of the query. */
-extern Atom *mm_clause_operator(Scope *scope, AtomKind kind, Term *rows);
-
 /* Moves set-returning calls into an atom of the term, and returns what is left. */
 extern List *mm_lift_sets(Program *program, Term *term, List *expressions);
 

@@ -121,7 +121,7 @@ mm_translate_windows(Scope *scope, Term *term)
 							   term->outputs};
 
 		term->outputs = NIL;
-		windowing.atom = mm_clause_operator(scope, ATOM_WINDOW, term);
+		windowing.atom = mm_operator(scope->program, ATOM_WINDOW, term);
 		windowing.atom->keys = export_keys(&windowing, windowing.partition);
 		term =
 			mm_term(list_make1(windowing.atom), NIL,

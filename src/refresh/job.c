@@ -170,8 +170,8 @@ attempt(Job *job, void (*method)(void *arg), const char *name)
 		return true;
 	if (is_environmental(error))
 		ReThrowError(error);
-	ereport(DEBUG1, (errmsg("%s of model %s failed: %s", name, job->version->model,
-							error->message)));
+	ereport(LOG_SERVER_ONLY, (errmsg("%s of model %s failed: %s", name,
+									 job->version->model, error->message)));
 	mm_see_own_writes();
 	job->outcome->rows_inserted = job->outcome->rows_deleted = 0;
 	(void) decide(

@@ -10,9 +10,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "common/command.h"
 #include "common/lists.h"
+#include "refresh/retention.h"
 #include "refresh/storage.h"
 #include "refresh/writer.h"
 #include "store/store.h"
@@ -45,11 +47,28 @@ create_table(const char *name, const Table *table, const Model *model)
 								 in_place ? 80 : 100);
 }
 
+/* A restore with --no-owner leaves our tables to whoever ran it. */
+static void
+hand_to_role(const char *name, const Model *model)
+{
+	Oid relid = mm_store_relation(name);
+
+	if (OidIsValid(relid) &&
+		GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid)) !=
+			get_role_oid(model->role, false))
+		mm_command_as_extension_owner("ALTER TABLE %s OWNER TO %s",
+									  mm_relation_name(relid),
+									  quote_identifier(model->role));
+}
+
 bool
 mm_storage_provide(const Version *version, const Model *model, const Binding *binding)
 {
 	const Table *own = llast(binding->tables);
 
+	foreach_item(Table, table, binding->tables)
+		hand_to_role(table->name, model);
+	hand_to_role(mm_retention_table_name(version), model);
 	foreach_item(Table, table, binding->tables)
 		if (table != own && !OidIsValid(table->relid))
 		{
