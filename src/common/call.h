@@ -21,6 +21,7 @@ extern void mm_require_argument(FunctionCallInfo fcinfo, int number, const char 
 	mm_return_row_array(fcinfo, (Argument[]){__VA_ARGS__},                               \
 						lengthof(((Argument[]){__VA_ARGS__})))
 
-extern void mm_return_row_array(FunctionCallInfo fcinfo, const Argument *columns, int count);
+extern void mm_return_row_array(FunctionCallInfo fcinfo, const Argument *columns,
+								int count);
 
 #endif
