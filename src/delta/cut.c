@@ -195,6 +195,21 @@ operator_name(const Atom *atom)
 }
 
 /*
+ * Rereading a stored copy of the source would be a full refresh in all but name.
+ * A key that is constant in some arms only, as padding is, just makes a group.
+ */
+static void
+check_keys(Program *program, const Atom *atom)
+{
+	List *keys = NIL;
+
+	foreach_item(Term, arm, atom->rows->arms)
+		keys = list_concat(keys, mm_arm_keys(atom, arm));
+	foreach_item(Term, arm, atom->rows->arms)
+		mm_refuse_whole_source(program, arm, keys, operator_name(atom));
+}
+
+/*
  * These have no key, but need only the first few of their rows, so the rows
  * are stored and indexed.  For one table and nothing more, an index on that
  * table and a full refresh do the same without a copy.
@@ -227,11 +242,8 @@ stage_operator(Program *program, const Atom *original)
 
 	mm_linearize_rows(program, atom);
 
-	/* Rereading a stored copy of the source would be a full refresh in all but name. */
 	if (atom->kind < ATOM_LIMIT)
-		foreach_item(Term, arm, atom->rows->arms)
-			mm_refuse_whole_source(program, arm, mm_arm_keys(atom, arm),
-								   operator_name(atom));
+		check_keys(program, atom);
 	else
 	{
 		Input *rows = store_rows(program, atom);

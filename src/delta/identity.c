@@ -150,6 +150,37 @@ add_comparable(List *keys, List *candidates, const Atom *atom)
 	return keys;
 }
 
+typedef struct Search
+{
+	const Atom *atom;
+	List *found;
+} Search;
+
+static bool
+find_comparable(Node *node, Search *search)
+{
+	if (node != NULL &&
+		(IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO) ||
+		 IsA(node, NullTest)) &&
+		bms_equal(mm_expression_references(node), bms_make_singleton(search->atom->id)) &&
+		!expression_returns_set(node) && OidIsValid(mm_type_equality(exprType(node))))
+	{
+		search->found = list_append_unique(search->found, node);
+		return false;
+	}
+	return expression_tree_walker(node, find_comparable, search);
+}
+
+/* A column such as json cannot be a key, but what the conditions make of it can. */
+static List *
+comparable_parts(const Term *term, const Atom *atom)
+{
+	Search search = {atom, NIL};
+
+	(void) find_comparable((Node *) mm_all_quals(term), &search);
+	return search.found;
+}
+
 /* Short of a unique key, what the atom is joined by needs an index in any case. */
 List *
 mm_row_identity(Program *program, const Term *term, const Atom *atom)
@@ -174,5 +205,7 @@ mm_row_identity(Program *program, const Term *term, const Atom *atom)
 			keys = add_comparable(keys, list_make1(comparison->operand), atom);
 	if (keys == NIL)
 		keys = add_comparable(keys, mm_expression_vars(mm_all_quals(term)), atom);
-	return keys != NIL ? keys : add_comparable(keys, mm_all_vars(term), atom);
+	if (keys == NIL)
+		keys = add_comparable(keys, mm_all_vars(term), atom);
+	return keys != NIL ? keys : comparable_parts(term, atom);
 }

@@ -111,3 +111,21 @@ CREATE TABLE t (k int, a int, b text); INSERT INTO t VALUES (1, 1, 'x'), (1, 1, 
 SELECT k, count(DISTINCT (a, b)) FROM t GROUP BY k
 -- step
 INSERT INTO t VALUES (1, 1, NULL), (2, 1, 'x');
+
+-- case: A group key that a full join pads with NULL
+-- expect: incremental
+-- setup
+CREATE TABLE a (id int, k int); CREATE TABLE b (k int); INSERT INTO a VALUES (1, 1); INSERT INTO b VALUES (1), (2);
+-- model
+SELECT a.id, sum(b.k::float8) FROM a FULL JOIN b ON a.k = b.k GROUP BY a.id
+-- step
+INSERT INTO b VALUES (3); DELETE FROM a;
+
+-- case: Driving rows that have nothing but json
+-- expect: incremental
+-- setup
+CREATE TABLE a (doc json); CREATE TABLE b (n int); INSERT INTO a VALUES ('{}'), ('[1]'), (NULL); INSERT INTO b VALUES (2);
+-- model
+SELECT doc, (SELECT count(*) FROM b WHERE n < length(doc::text)) FROM a
+-- step
+INSERT INTO b VALUES (1); INSERT INTO a VALUES ('[]');
