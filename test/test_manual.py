@@ -55,3 +55,10 @@ def test_every_function_in_the_interface_is_in_the_manual(db):
     manual = "".join((ROOT / page).read_text() for page in PAGES)
     names = db.column("SELECT DISTINCT proname FROM pg_proc WHERE pronamespace = 'managed'::regnamespace")
     assert names and [name for name in names if not re.search(rf"\b{name}[(`]", manual)] == []
+
+
+def test_the_overview_fits_a_terminal(cluster, db):
+    db.execute("CREATE TABLE t (k int)")
+    db.deploy("sales.by_customer", "TABLE t", target_lag="5 seconds")
+    lines = cluster.run("psql", "-X", "-c", "TABLE managed.overview", database=db.name).stdout.splitlines()
+    assert "sales.by_customer" in lines[2] and max(map(len, lines)) <= 80

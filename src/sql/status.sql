@@ -117,3 +117,16 @@ COMMENT ON COLUMN managed.refresh_history.duration IS 'How long it took.';
 COMMENT ON COLUMN managed.refresh_history.rows_inserted IS 'Rows added to the table; an updated row counts here and as deleted.';
 COMMENT ON COLUMN managed.refresh_history.rows_deleted IS 'Rows removed from the table.';
 COMMENT ON COLUMN managed.refresh_history.error IS 'Why it failed; shown only to members of the model''s role.';
+
+CREATE VIEW managed.overview AS
+SELECT model, environment, state, pg_catalog.date_trunc('second', lag) AS lag, target_lag, refresh_mode
+FROM managed.status;
+GRANT SELECT ON managed.overview TO managed_models_user;
+
+COMMENT ON VIEW managed.overview IS 'As much of managed.status as fits a terminal.';
+COMMENT ON COLUMN managed.overview.model IS 'The name of the model.';
+COMMENT ON COLUMN managed.overview.environment IS 'The environment that points at it.';
+COMMENT ON COLUMN managed.overview.state IS 'active, uninitialized, preview, failing or suspended.';
+COMMENT ON COLUMN managed.overview.lag IS 'How far it is behind its sources, in whole seconds.';
+COMMENT ON COLUMN managed.overview.target_lag IS 'How far it may be.';
+COMMENT ON COLUMN managed.overview.refresh_mode IS 'INCREMENTAL or FULL.';
