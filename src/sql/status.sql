@@ -119,7 +119,8 @@ COMMENT ON COLUMN managed.refresh_history.rows_deleted IS 'Rows removed from the
 COMMENT ON COLUMN managed.refresh_history.error IS 'Why it failed; shown only to members of the model''s role.';
 
 CREATE VIEW managed.overview AS
-SELECT model, environment, state, pg_catalog.date_trunc('second', lag) AS lag, target_lag, refresh_mode
+SELECT model, environment, state, pg_catalog.date_trunc('second', lag) AS lag, target_lag,
+       refresh_mode AS mode
 FROM managed.status;
 GRANT SELECT ON managed.overview TO managed_models_user;
 
@@ -129,4 +130,4 @@ COMMENT ON COLUMN managed.overview.environment IS 'The environment that points a
 COMMENT ON COLUMN managed.overview.state IS 'active, uninitialized, preview, failing or suspended.';
 COMMENT ON COLUMN managed.overview.lag IS 'How far it is behind its sources, in whole seconds.';
 COMMENT ON COLUMN managed.overview.target_lag IS 'How far it may be.';
-COMMENT ON COLUMN managed.overview.refresh_mode IS 'INCREMENTAL or FULL.';
+COMMENT ON COLUMN managed.overview.mode IS 'The refresh mode: INCREMENTAL or FULL.';
