@@ -119,6 +119,7 @@ mm_sign_type(Survey *survey, Oid type)
 	check_stack_depth();
 	if (type < FirstNormalObjectId)
 		return;
+	survey->has_own_types = true;
 	type = getBaseType(type);
 	if (get_typtype(type) == TYPTYPE_ENUM)
 		sign_labels(survey, type);

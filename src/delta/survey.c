@@ -429,6 +429,11 @@ check_node(Walk *walk, Node *node)
 				meet_unstable_value(walk, CLOCK_LITERAL);
 			check_type(walk, exprType(node));
 			break;
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_CoerceToDomain:
+		case T_ConvertRowtypeExpr:
+		case T_RelabelType:
 		case T_Const:
 		case T_Var:
 		case T_FuncExpr:
@@ -456,17 +461,13 @@ check_node(Walk *walk, Node *node)
 			refuse(walk, "it uses XMLTABLE or JSON_TABLE");
 			break;
 		case T_Aggref:
-		case T_ArrayCoerceExpr:
-		case T_ArrayExpr:
 		case T_BoolExpr:
 		case T_BooleanTest:
 		case T_CaseTestExpr:
 		case T_CaseWhen:
 		case T_CoalesceExpr:
-		case T_CoerceToDomain:
 		case T_CollateExpr:
 		case T_CommonTableExpr:
-		case T_ConvertRowtypeExpr:
 		case T_FieldSelect:
 		case T_FromExpr:
 		case T_GroupingFunc:
@@ -479,7 +480,6 @@ check_node(Walk *walk, Node *node)
 		case T_Param:
 		case T_RangeTblFunction:
 		case T_RangeTblRef:
-		case T_RelabelType:
 		case T_ScalarArrayOpExpr:
 		case T_SetOperationStmt:
 		case T_SortGroupClause:

@@ -29,12 +29,20 @@ typedef struct Entry
 static HTAB *entries;
 static uint64 invalidations;
 static uint64 all_invalid_at;
+static uint64 types_invalid_at;
 static uint64 relation_invalid_at[RELATION_SLOTS];
 
 static void
 invalidate_all(Datum arg, int cache, uint32 hash)
 {
 	all_invalid_at = ++invalidations;
+}
+
+/* Every table has a type, so each temporary table comes through here twice. */
+static void
+invalidate_types(Datum arg, int cache, uint32 hash)
+{
+	types_invalid_at = ++invalidations;
 }
 
 static void
@@ -49,13 +57,14 @@ invalidate_relation(Datum arg, Oid relid)
 static void
 create_cache(void)
 {
-	static const int catalogs[] = {
-		AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, COLLOID,
-		ENUMOID,  NAMESPACEOID,	  OPEROID, PROCOID,			 TYPEOID};
+	static const int catalogs[] = {AGGFNOID,		 AUTHMEMROLEMEM, AUTHOID,
+								   CASTSOURCETARGET, COLLOID,		 ENUMOID,
+								   NAMESPACEOID,	 OPEROID,		 PROCOID};
 	HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(Entry)};
 
 	for (size_t i = 0; i < lengthof(catalogs); i++)
 		CacheRegisterSyscacheCallback(catalogs[i], invalidate_all, 0);
+	CacheRegisterSyscacheCallback(TYPEOID, invalidate_types, 0);
 	CacheRegisterRelcacheCallback(invalidate_relation, 0);
 	entries =
 		hash_create("managed_models bindings", 64, &control, HASH_ELEM | HASH_BLOBS);
@@ -72,7 +81,8 @@ is_valid(const Binding *binding)
 {
 	ListCell *cell;
 
-	if (all_invalid_at > binding->compiled_at)
+	if (all_invalid_at > binding->compiled_at ||
+		(binding->survey->has_own_types && types_invalid_at > binding->compiled_at))
 		return false;
 	foreach(cell, binding->survey->relations)
 		if (!is_untouched(binding, lfirst_oid(cell)))
