@@ -119,8 +119,8 @@ quantify(Scope *scope, SubLink *sublink, bool needs_unknown, bool is_filter)
 	Quantifier quantifier = {NULL, NIL};
 	Node *test;
 
-	if (needs_unknown)
-		mm_share(scope->program, subquery);
+	/* Before the test ties it to the outer row, its own subqueries can have a stage. */
+	mm_share(scope->program, subquery);
 	test = translate_test(scope, sublink, subquery);
 	if (sublink->subLinkType == ALL_SUBLINK)
 		test = negate_clause(test);
