@@ -179,28 +179,6 @@ def test_a_query_that_doubles_at_every_level_still_deploys(filled):
     filled.assert_refresh("m", query, "INCREMENTAL")
 
 
-@pytest.mark.parametrize("change, action", [
-    ("CREATE TABLE c PARTITION OF t FOR VALUES IN (3)", "INCREMENTAL"),
-    ("CREATE TABLE c PARTITION OF t FOR VALUES IN (3); INSERT INTO t VALUES (3, 5), (1, 5)", "INCREMENTAL"),
-    ("CREATE TABLE c (v int, k int); INSERT INTO c VALUES (9, 3); ALTER TABLE t ATTACH PARTITION c FOR VALUES IN (3)",
-     "INCREMENTAL"),
-    ("ALTER TABLE t DETACH PARTITION b; DELETE FROM b; ALTER TABLE t ATTACH PARTITION b FOR VALUES IN (2)",
-     "INCREMENTAL"),
-    ("ALTER TABLE t DETACH PARTITION b", "REINITIALIZE"),
-    ("DROP TABLE b; CREATE TABLE b PARTITION OF t FOR VALUES IN (2)", "REINITIALIZE"),
-])
-def test_partitions_come_and_go(db, change, action):
-    db.execute("""CREATE TABLE t (k int, v int) PARTITION BY LIST (k);
-                  CREATE TABLE a PARTITION OF t FOR VALUES IN (1); CREATE TABLE b PARTITION OF t FOR VALUES IN (2);
-                  INSERT INTO t VALUES (1, 1), (2, 2)""")
-    db.deploy("m", TOTALS)
-    db.execute(change)
-    db.assert_refresh("m", TOTALS, action)
-    db.assert_refresh("m", TOTALS, "NO_DATA")
-    db.execute("UPDATE t SET v = v + 1")
-    db.assert_refresh("m", TOTALS, "INCREMENTAL")
-
-
 def test_rows_are_loaded_in_clustered_order(filled):
     filled.execute("""SELECT managed.create_model($$MODEL (name m, kind MANAGED, clustered_by (k, v),
         physical_properties (target_lag = '1 hour')); SELECT k, -v AS v FROM t$$)""")

@@ -98,41 +98,6 @@ locate_tables(Binding *binding, const Version *version)
 	}
 }
 
-/* Members of one source may have its columns in any order. */
-static void
-add_feeds(Binding *binding, const Source *source, const Bitmapset *columns,
-		  const Input *input)
-{
-	ListCell *cell;
-
-	foreach(cell, source->members)
-	{
-		Feed *feed = palloc0(sizeof(Feed));
-		Oid member = lfirst_oid(cell);
-		int column = -1;
-
-		feed->input = input;
-		feed->subscription.relid = member;
-		while ((column = bms_next_member(columns, column)) >= 0)
-			feed->subscription.columns =
-				lappend_int(feed->subscription.columns,
-							get_attnum(member, get_attname(source->relid,
-														   (AttrNumber) column, false)));
-		binding->feeds = lappend(binding->feeds, feed);
-	}
-}
-
-static void
-list_feeds(Binding *binding)
-{
-	if (binding->program != NULL)
-		foreach_item(Input, input, binding->program->inputs)
-			add_feeds(binding, input->source, input->used, input);
-	else if (binding->tracked)
-		foreach_item(Source, source, binding->survey->sources)
-			add_feeds(binding, source, source->columns, NULL);
-}
-
 /*
  * New storage means a rewrite, which can change every value with no trigger.
  * The table of a model is only ever rewritten with the rows that it had.
@@ -147,24 +112,88 @@ mark_of(const Feed *feed)
 
 	table_close(member, NoLock);
 	return psprintf(
-		"#%s", mm_digest(psprintf("%d %u %u " INT64_FORMAT " %s %s",
-								  feed->input ? feed->input->id : -1, subscription->relid,
-								  storage, subscription->log, subscription->state,
-								  nodeToString(subscription->columns)),
-						 MARK_DIGITS));
+		"#%u:%s", subscription->relid,
+		mm_digest(psprintf("%d %u " INT64_FORMAT " %s %s",
+						   feed->input ? feed->input->id : -1, storage, subscription->log,
+						   subscription->state, nodeToString(subscription->columns)),
+				  MARK_DIGITS));
+}
+
+List *
+mm_split_marks(const char *marks)
+{
+	List *list = NIL;
+
+	while (*marks != '\0')
+	{
+		list = lappend(list, pnstrdup(marks, 1 + strcspn(marks + 1, "#")));
+		marks += strlen(llast(list));
+	}
+	return list;
+}
+
+Oid
+mm_mark_member(const char *mark)
+{
+	return atooid(mark + 1);
+}
+
+/* Members of one source may have its columns in any order. */
+static Feed *
+make_feed(const Source *source, const Bitmapset *columns, const Input *input, Oid member)
+{
+	Feed *feed = palloc0(sizeof(Feed));
+	int column = -1;
+
+	feed->input = input;
+	feed->subscription.relid = member;
+	while ((column = bms_next_member(columns, column)) >= 0)
+		feed->subscription.columns = lappend_int(
+			feed->subscription.columns,
+			get_attnum(member, get_attname(source->relid, (AttrNumber) column, false)));
+	if (mm_capture_inspect(&feed->subscription))
+		feed->mark = mark_of(feed);
+	return feed;
+}
+
+Feed *
+mm_input_feed(const Input *input, Oid member)
+{
+	return make_feed(input->source, input->used, input, member);
+}
+
+static void
+add_feeds(Binding *binding, const Source *source, const Bitmapset *columns,
+		  const Input *input)
+{
+	ListCell *cell;
+
+	foreach(cell, source->members)
+		binding->feeds =
+			lappend(binding->feeds, make_feed(source, columns, input, lfirst_oid(cell)));
+}
+
+static void
+list_feeds(Binding *binding)
+{
+	if (binding->program != NULL)
+		foreach_item(Input, input, binding->program->inputs)
+			add_feeds(binding, input->source, input->used, input);
+	else if (binding->tracked)
+		foreach_item(Source, source, binding->survey->sources)
+			add_feeds(binding, source, source->columns, NULL);
 }
 
 static char *
-mark_feeds(Binding *binding)
+join_marks(const Binding *binding)
 {
 	StringInfoData marks;
 
 	initStringInfo(&marks);
 	foreach_item(Feed, feed, binding->feeds)
 	{
-		if (!mm_capture_inspect(&feed->subscription))
+		if (feed->mark == NULL)
 			return NULL;
-		feed->mark = mark_of(feed);
 		appendStringInfoString(&marks, feed->mark);
 	}
 	return marks.data;
@@ -209,7 +238,7 @@ mm_binding_compile(const Version *version, const char *choices)
 	choose_method(binding, version, model, choices);
 	locate_tables(binding, version);
 	list_feeds(binding);
-	binding->marks = mark_feeds(binding);
+	binding->marks = join_marks(binding);
 	binding->digest = binding->marks ? digest(binding) : NULL;
 	mm_identity_restore(previous);
 

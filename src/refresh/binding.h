@@ -14,7 +14,7 @@ typedef struct Feed
 {
 	const Input *input; /* NULL unless the version is incremental */
 	Subscription subscription;
-	char *mark; /* of the member, its storage and its capture */
+	char *mark; /* of the member, its storage and its capture; NULL if it has none */
 } Feed;
 
 /* One of the version's tables. */
@@ -51,6 +51,13 @@ typedef struct Binding
  * the sources locked.  "choices" are as for mm_program_compile.
  */
 extern Binding *mm_binding_compile(const Version *version, const char *choices);
+
+/* The feed that a locked table would have as a member of the input. */
+extern Feed *mm_input_feed(const Input *input, Oid member);
+
+/* Takes marks apart, and tells which table one is of. */
+extern List *mm_split_marks(const char *marks);
+extern Oid mm_mark_member(const char *mark);
 
 /* Subscriptions that cover all the feeds, one for each table. */
 extern List *mm_binding_subscriptions(const Binding *binding);

@@ -41,28 +41,31 @@ estimated_rows(Oid relid)
 	return rows;
 }
 
-/* Even an empty new member is a change, which the imprint has yet to take in. */
+/* Even an empty member that comes or goes is a change, for the imprint to take in. */
 static Pending
-pending_in(const Job *job, const Feed *feed)
+pending_in(const Job *job, const Intake *intake)
 {
-	if (mm_feed_is_new(feed, &job->last))
-		return (Pending){(int64) estimated_rows(feed->subscription.relid) + 1, false};
-	return mm_log_pending(&feed->subscription, job->version->frontier,
-						  job->binding->program ? PG_INT64_MAX : 1);
+	const Subscription *subscription = &intake->feed->subscription;
+	Pending pending = {0, false};
+
+	if (intake->standing != MEMBER_JOINED)
+		pending = mm_log_pending(subscription, job->version->frontier,
+								 job->binding->program ? PG_INT64_MAX : 1);
+	if (intake->standing != MEMBER_STAYED)
+		pending.rows += (int64) estimated_rows(subscription->relid) + 1;
+	return pending;
 }
 
 Backlog
-mm_backlog(Job *job)
+mm_backlog(const Job *job)
 {
-	List *feeds = job->binding->feeds;
 	Backlog backlog = {0, false};
 
-	job->feed_rows = palloc(sizeof(int64) * list_length(feeds));
-	foreach_item(Feed, feed, feeds)
+	foreach_item(Intake, intake, job->intakes)
 	{
-		Pending pending = pending_in(job, feed);
+		Pending pending = pending_in(job, intake);
 
-		job->feed_rows[item_index(feed)] = pending.rows;
+		intake->rows = pending.rows;
 		backlog.rows += pending.rows;
 		backlog.reset |= pending.reset;
 	}
@@ -104,10 +107,13 @@ mm_choose(const Job *job, const Backlog *backlog)
 	Extent *inputs = palloc0(sizeof(Extent) * program->input_count);
 	Extent total = {0, 0};
 
-	foreach_item(Feed, feed, binding->feeds)
+	foreach_item(Intake, intake, job->intakes)
 	{
-		inputs[feed->input->id].rows += estimated_rows(feed->subscription.relid);
-		inputs[feed->input->id].touched += (double) job->feed_rows[item_index(feed)] / 2;
+		Extent *input = &inputs[intake->feed->input->id];
+
+		if (intake->standing != MEMBER_LEFT)
+			input->rows += estimated_rows(intake->feed->subscription.relid);
+		input->touched += (double) intake->rows / 2;
 	}
 	foreach_item(Table, table, binding->tables)
 	{

@@ -20,7 +20,7 @@ typedef struct Choice
 	char *reason;
 } Choice;
 
-extern Backlog mm_backlog(Job *job);
+extern Backlog mm_backlog(const Job *job);
 extern Choice mm_choose(const Job *job, const Backlog *backlog);
 
 #endif

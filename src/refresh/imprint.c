@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "common/lists.h"
 #include "refresh/imprint.h"
 
 Imprint
@@ -50,8 +49,8 @@ mm_imprint_read(const Version *version)
 	return imprint;
 }
 
-static bool
-has_digest(const Imprint *imprint, const Binding *binding)
+bool
+mm_imprint_has_digest(const Imprint *imprint, const Binding *binding)
 {
 	return binding->digest != NULL && strcmp(binding->digest, imprint->digest) == 0;
 }
@@ -59,26 +58,6 @@ has_digest(const Imprint *imprint, const Binding *binding)
 bool
 mm_imprint_matches(const Imprint *imprint, const Binding *binding)
 {
-	return has_digest(imprint, binding) && strcmp(binding->marks, imprint->marks) == 0;
-}
-
-/* No two feeds of a binding that has stages share a mark, so lengths can be compared. */
-bool
-mm_imprint_leads_to(const Imprint *imprint, const Binding *binding)
-{
-	size_t kept = 0;
-
-	if (mm_imprint_matches(imprint, binding))
-		return true;
-	if (!has_digest(imprint, binding) || binding->program == NULL)
-		return false;
-	foreach_item(Feed, feed, binding->feeds)
-		kept += mm_feed_is_new(feed, imprint) ? 0 : strlen(feed->mark);
-	return kept == strlen(imprint->marks);
-}
-
-bool
-mm_feed_is_new(const Feed *feed, const Imprint *imprint)
-{
-	return strstr(imprint->marks, feed->mark) == NULL;
+	return mm_imprint_has_digest(imprint, binding) &&
+		   strcmp(binding->marks, imprint->marks) == 0;
 }

@@ -24,10 +24,7 @@ extern Imprint mm_imprint_read(const Version *version);
 
 extern bool mm_imprint_matches(const Imprint *imprint, const Binding *binding);
 
-/* The same, but that sources may have gained members: partitions, most likely. */
-extern bool mm_imprint_leads_to(const Imprint *imprint, const Binding *binding);
-
-/* Whether the feed is of such a member, all of whose rows are then a change. */
-extern bool mm_feed_is_new(const Feed *feed, const Imprint *imprint);
+/* The same, but that the members of its sources may differ. */
+extern bool mm_imprint_has_digest(const Imprint *imprint, const Binding *binding);
 
 #endif

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -32,19 +33,30 @@ typedef enum Method
 	METHOD_RELOAD	 /* by the query as written, leaving the stages behind */
 } Method;
 
-/* Starting over is the time to reconsider what was chosen from the indexes. */
+/*
+ * Starting over is the time to reconsider what was chosen from the indexes.  A
+ * partition attached meanwhile would be in the binding with no subscription.
+ */
 static Binding *
 start_over(Job *job)
 {
 	const Version *version = job->version;
-	Binding *binding = mm_binding_compile(version, NULL);
-	char *choices = pstrdup(binding->program ? binding->program->choices : "");
+	Binding *draft = mm_binding_compile(version, NULL);
+	Binding *binding;
+	bool settled;
 
-	job->is_new |= mm_storage_provide(version, job->model, binding);
+	check_stack_depth();
+	job->is_new |= mm_storage_provide(version, job->model, draft);
 	if (version->kind == KIND_MANAGED && !version->preview)
-		mm_capture_subscribe(version->id, mm_binding_subscriptions(binding));
+		mm_capture_subscribe(version->id, mm_binding_subscriptions(draft));
+	binding = mm_cache_take(version, draft->program ? draft->program->choices : "",
+							AccessShareLock);
+	settled = mm_members_stand(draft);
+	MemoryContextDelete(draft->memory);
+	if (settled)
+		return binding;
 	MemoryContextDelete(binding->memory);
-	return mm_cache_take(version, choices, AccessShareLock);
+	return start_over(job);
 }
 
 void
@@ -79,7 +91,8 @@ decide(Job *job, Method method, const char *action, const char *reason)
 static bool
 was_overtaken(const Job *job)
 {
-	return !mm_imprint_matches(&job->ready, job->binding);
+	return !mm_imprint_matches(&job->ready, job->binding) ||
+		   !mm_members_stand(job->binding);
 }
 
 static Method
@@ -101,11 +114,15 @@ choose_method(Job *job)
 					  job->force_full ? "asked for" : binding->refusal);
 	if (job->version->frontier == NULL)
 		return decide(job, full, distrust, "its changes were no longer kept");
-	if (!mm_imprint_leads_to(&job->last, binding))
+	if (!mm_list_intakes(&job->last, binding, &job->intakes))
 		return decide(
 			job, full, distrust,
 			"a source was truncated, replaced or altered, or the database has moved");
 
+	foreach_item(Intake, intake, job->intakes)
+		if (intake->standing == MEMBER_LEFT)
+			mm_capture_require_settled(intake->feed->subscription.relid,
+									   job->version->model);
 	backlog = mm_backlog(job);
 	if (backlog.reset)
 		return decide(job, full, distrust, "a source was truncated or altered");
@@ -122,15 +139,13 @@ choose_method(Job *job)
 							  : decide(job, full, "FULL", choice.reason);
 }
 
-/* A partition attached meanwhile shows in statements, but not in the changes. */
+/* A partition attached meanwhile shows in later statements, but not in earlier ones. */
 static void
 require_same_members(const Binding *binding)
 {
-	foreach_item(Source, source, binding->survey->sources)
-		if (source->inherited &&
-			!equal(source->members, mm_source_members(source->relid, true)))
-			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-							errmsg("partitions changed during the refresh")));
+	if (!mm_members_stand(binding))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("partitions changed during the refresh")));
 }
 
 static void
@@ -143,9 +158,12 @@ maintain(void *arg)
 }
 
 static void
-rebuild(void *job)
+rebuild(void *arg)
 {
+	Job *job = arg;
+
 	mm_rebuild(job);
+	require_same_members(job->binding);
 }
 
 /* Trouble that another method would meet as well. */
@@ -206,7 +224,7 @@ reads_sources(const Binding *binding)
 }
 
 static void
-record(Job *job, Method method)
+record(Job *job, Method method, bool overtaken)
 {
 	const Binding *binding = job->binding;
 	HistoryEntry *outcome = job->outcome;
@@ -218,7 +236,7 @@ record(Job *job, Method method)
 
 	job->ready.stages_filled =
 		method == METHOD_NONE ? job->last.stages_filled : method != METHOD_RELOAD;
-	progress.binding = was_overtaken(job) ? NULL : mm_imprint_write(&job->ready);
+	progress.binding = overtaken ? NULL : mm_imprint_write(&job->ready);
 	outcome->state = "SUCCEEDED";
 	outcome->duration = GetCurrentTimestamp() - outcome->started_at;
 	mm_catalog_record_progress(&progress, outcome);
@@ -228,6 +246,7 @@ void
 mm_job_carry_out(Job *job, HistoryEntry *outcome)
 {
 	Method method;
+	bool overtaken;
 
 	job->outcome = outcome;
 	job->binding = mm_cache_take(job->version, job->ready.choices, NoLock);
@@ -239,7 +258,11 @@ mm_job_carry_out(Job *job, HistoryEntry *outcome)
 			mm_store_sync_indexes(job->model, mm_store_relation(job->version->relation));
 		mm_retention_trim(job);
 	}
-	record(job, method);
-	mm_cache_put_back(job->version, job->binding);
+	overtaken = was_overtaken(job);
+	record(job, method, overtaken);
+	if (overtaken)
+		MemoryContextDelete(job->binding->memory);
+	else
+		mm_cache_put_back(job->version, job->binding);
 	job->binding = NULL;
 }

@@ -5,7 +5,7 @@
 #ifndef MM_JOB_H
 #define MM_JOB_H
 
-#include "refresh/imprint.h"
+#include "refresh/intake.h"
 #include "refresh/writer.h"
 
 typedef struct Job
@@ -22,7 +22,7 @@ typedef struct Job
 	/* While it runs */
 	Binding *binding;
 	HistoryEntry *outcome;
-	int64 *feed_rows; /* pending in each of the binding's feeds; set by mm_backlog */
+	List *intakes;
 } Job;
 
 /* Before the snapshot: makes storage and capture ready, and locks the sources. */

@@ -29,8 +29,16 @@ typedef struct Reading
 	uint8 *slots;
 	uint64 slot_mask;
 	Netting *netting;
-	List *member_columns; /* while scanning a new member */
 } Reading;
+
+/* A table whose rows are all to be read as changes */
+typedef struct MemberScan
+{
+	const Subscription *subscription;
+	int weight;
+	ChangeCallback callback;
+	Reading *reading;
+} MemberScan;
 
 static uint64
 slot_of(const Reading *reading, const Datum *values, const bool *nulls)
@@ -75,34 +83,49 @@ add_net_row(const NetRow *row, void *changes)
 		mm_changes_add(changes, row->values, row->nulls, row->weight > 0 ? 1 : -1);
 }
 
-static bool
-add_member_row(TupleTableSlot *row, void *arg)
+static void
+add_row(Datum *values, bool *nulls, int weight, void *reading)
 {
-	const Reading *reading = arg;
+	mm_changes_add(((Reading *) reading)->changes, values, nulls, weight);
+}
+
+static bool
+read_member_row(TupleTableSlot *row, void *arg)
+{
+	const MemberScan *scan = arg;
 	Datum values[MaxTupleAttributeNumber];
 	bool nulls[MaxTupleAttributeNumber];
 	ListCell *cell;
 
-	foreach(cell, reading->member_columns)
+	foreach(cell, scan->subscription->columns)
 	{
 		values[foreach_current_index(cell)] = row->tts_values[lfirst_int(cell) - 1];
 		nulls[foreach_current_index(cell)] = row->tts_isnull[lfirst_int(cell) - 1];
 	}
-	mm_changes_add(reading->changes, values, nulls, 1);
+	scan->callback(values, nulls, scan->weight, scan->reading);
 	return true;
 }
 
 static void
-read_logs(const Job *job, List *feeds, ChangeCallback callback, Reading *reading)
+read_intakes(const Job *job, List *intakes, ChangeCallback callback, Reading *reading)
 {
-	foreach_item(Feed, feed, feeds)
-		if (!mm_log_read(&feed->subscription, job->version->frontier, callback, reading))
+	foreach_item(Intake, intake, intakes)
+	{
+		const Subscription *subscription = &intake->feed->subscription;
+		MemberScan scan = {subscription, intake->standing == MEMBER_LEFT ? -1 : 1,
+						   callback, reading};
+
+		if (intake->standing != MEMBER_STAYED)
+			mm_scan_table(subscription->relid, read_member_row, &scan);
+		if (intake->standing != MEMBER_JOINED &&
+			!mm_log_read(subscription, job->version->frontier, callback, reading))
 			elog(ERROR, "change log of %s was reset after it was counted",
-				 feed->input->table);
+				 intake->feed->input->table);
+	}
 }
 
 static void
-add_logged_rows(const Job *job, List *feeds, int64 rows, Reading *reading)
+add_netted_rows(const Job *job, List *intakes, int64 rows, Reading *reading)
 {
 	TupleDesc desc = reading->changes->desc;
 	int64 allowed = Min(work_mem * INT64CONST(1024), MAX_SLOT_BYTES);
@@ -111,33 +134,35 @@ add_logged_rows(const Job *job, List *feeds, int64 rows, Reading *reading)
 	reading->slots = palloc0(bytes);
 	reading->slot_mask = bytes * SLOTS_PER_BYTE - 1;
 	reading->netting = mm_netting_begin(desc, desc->natts - 1);
-	read_logs(job, feeds, note_sign, reading);
-	read_logs(job, feeds, route_row, reading);
+	read_intakes(job, intakes, note_sign, reading);
+	read_intakes(job, intakes, route_row, reading);
 	pfree(reading->slots);
 	mm_netting_finish(reading->netting, add_net_row, reading->changes);
 }
 
+/* The rows of a member that has joined all exist, and so need no netting. */
 RowSet *
 mm_pending_changes(const Job *job, const Input *input)
 {
 	Reading reading = {mm_changes_create(input)};
-	List *logged = NIL;
+	List *joined = NIL;
+	List *others = NIL;
 	int64 rows = 0;
 
-	foreach_item(Feed, feed, job->binding->feeds)
+	foreach_item(Intake, intake, job->intakes)
 	{
-		if (feed->input != input || job->feed_rows[item_index(feed)] == 0)
+		if (intake->feed->input != input || intake->rows == 0)
 			continue;
-		if (mm_feed_is_new(feed, &job->last))
+		if (intake->standing == MEMBER_JOINED)
+			joined = lappend(joined, intake);
+		else
 		{
-			reading.member_columns = feed->subscription.columns;
-			mm_scan_table(feed->subscription.relid, add_member_row, &reading);
-			continue;
+			others = lappend(others, intake);
+			rows += intake->rows;
 		}
-		logged = lappend(logged, feed);
-		rows += job->feed_rows[item_index(feed)];
 	}
+	read_intakes(job, joined, add_row, &reading);
 	if (rows > 0)
-		add_logged_rows(job, logged, rows, &reading);
+		add_netted_rows(job, others, rows, &reading);
 	return reading.changes;
 }

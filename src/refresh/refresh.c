@@ -239,9 +239,6 @@ run(Refresh *refresh, Step *step)
 	if (request->trigger != REFRESH_ON_SCHEDULE ||
 		strcmp(outcome->action, "NO_DATA") != 0)
 		mm_catalog_add_history(outcome);
-	if (request->trigger != REFRESH_ON_SCHEDULE &&
-		strcmp(outcome->action, "NO_DATA") != 0)
-		mm_capture_trim_version(step->id);
 	if (request->differences != NULL && step->need == NEED_REFRESH)
 		verify(refresh, &step->job);
 
@@ -297,6 +294,18 @@ take_step(Refresh *refresh, Step *step, void (*part)(Refresh *refresh, Step *ste
 	PG_END_TRY();
 }
 
+/*
+ * Not before all have run: a version no longer subscribes to the log of a member
+ * that has left its source, but has yet to read it.
+ */
+static void
+trim_logs(const Refresh *refresh)
+{
+	foreach_item(HistoryEntry, outcome, refresh->outcomes)
+		if (strcmp(outcome->action, "NO_DATA") != 0)
+			mm_capture_trim_version(outcome->version_id);
+}
+
 List *
 mm_refresh(RefreshRequest *request)
 {
@@ -320,6 +329,8 @@ mm_refresh(RefreshRequest *request)
 	foreach_item(Step, step, refresh.steps)
 		if (step->loads)
 			take_step(&refresh, step, run);
+	if (request->trigger != REFRESH_ON_SCHEDULE)
+		trim_logs(&refresh);
 	PopActiveSnapshot();
 	hash_destroy(refresh.step_index);
 	return refresh.outcomes;
