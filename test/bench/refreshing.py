@@ -176,33 +176,35 @@ def basics(bench):
     bench.print_goals(*goals)
 
 
-def _small_refresh(bench, orders, model):
-    def once():
+def _small_refreshes(bench, *databases):
+    """The median time in each.  They take turns, so that the machine's drift cancels."""
+    def once(orders):
         orders.db.execute(orders.update(bench.scaled(1000)))
-        elapsed, _ = time_refresh(orders.db, model)
-        check(orders.db, AGGREGATE.query, model)
+        elapsed, _ = time_refresh(orders.db, "totals")
+        check(orders.db, AGGREGATE.query, "totals")
         return elapsed
 
-    orders.vacuum()
-    orders.db.execute(orders.update(bench.scaled(1000)))
-    orders.db.refresh(model)  # warms the caches
-    return bench.median(once)
+    for orders in databases:
+        orders.vacuum()
+        orders.db.execute(orders.update(bench.scaled(1000)))
+        orders.db.refresh("totals")  # warms the caches
+    rounds = [[once(orders) for orders in databases] for _ in range(bench.options.repeat)]
+    return map(median, zip(*rounds))
 
 
 def growth(bench):
     """1,000 changes at ten times the rows, and behind another model's backlog"""
     with bench.cluster() as cluster:
-        small, large = (Orders(cluster, bench.scaled(count)) for count in (ORDERS, 10 * ORDERS))
-        for orders in (small, large):
+        small, large, held = (Orders(cluster, bench.scaled(count)) for count in (ORDERS, 10 * ORDERS, ORDERS))
+        for orders in (small, large, held):
             orders.db.deploy("totals", AGGREGATE.query, refresh_mode="AUTO")
-        at_ten, at_one = (_small_refresh(bench, orders, "totals") for orders in (large, small))
-        small.db.deploy("sleeper", f"{AGGREGATE.query} HAVING count(*) > 1")
-        small.db.execute("SELECT managed.suspend('sleeper')")
-        small.db.execute(small.update(small.count))
-        small.db.refresh("totals")
-        behind = _small_refresh(bench, small, "totals")
+        held.db.deploy("sleeper", f"{AGGREGATE.query} HAVING count(*) > 1")
+        held.db.execute("SELECT managed.suspend('sleeper')")
+        held.db.execute(held.update(held.count))
+        held.db.refresh("totals")
+        at_one, at_ten, behind = _small_refreshes(bench, small, large, held)
     print_table(["Orders", "Backlog", "Refresh, ms"],
-                [[small.count, 0, at_one], [large.count, 0, at_ten], [small.count, small.count, behind]])
+                [[small.count, 0, at_one], [large.count, 0, at_ten], [held.count, held.count, behind]])
     bench.print_goals(("refresh at ten times the rows, relative", at_ten / at_one, "<=", 1.5),
                       ("refresh behind a suspended model's backlog, relative", behind / at_one, "<=", 1.5))
 

@@ -1,4 +1,5 @@
 """What the extension costs a server that is busy, or idle."""
+import math
 import os
 import re
 import time
@@ -9,7 +10,7 @@ from statistics import median, quantiles
 from .measuring import check, milliseconds, print_table
 from .orders import AGGREGATE, ORDERS, Orders
 
-ROUNDS = 5
+COPY_ROUNDS = 5
 BY_REGION = "SELECT region, sum(amount) AS amount FROM by_customer GROUP BY region"
 
 
@@ -28,7 +29,7 @@ def _copy_rates(databases):
     """Rows a second, for each round and database."""
     first, rates = databases[0], []
     count, path = first.count // 5, first.db.cluster.directory / "orders.copy"
-    for number in range(ROUNDS):
+    for number in range(COPY_ROUNDS):
         first.db.execute(f"COPY ({first.rows(first.count + 1 + number * count, count)}) TO '{path}'")
         rates.append([1000 * count / milliseconds(each.db.execute, f"COPY orders FROM '{path}'") for each in databases])
     return rates
@@ -54,8 +55,8 @@ def writers(bench):
         bare.db.execute("CHECKPOINT")
         for orders in databases:
             orders.db.execute(orders.update(orders.count // 20))  # or the first round would log whole pages
-        seconds = bench.options.seconds / ROUNDS
-        updates = [[update_load(orders, seconds) for orders in databases + rivals] for _ in range(ROUNDS)]
+        updates = [[update_load(orders, seconds=1) for orders in databases + rivals]
+                   for _ in range(math.ceil(bench.options.seconds))]
         copies = _copy_rates(databases)
         for orders in (one, twenty):
             orders.db.refresh("totals")
