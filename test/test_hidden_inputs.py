@@ -35,3 +35,22 @@ def test_so_does_a_renamed_label_within_a_range(db):
     db.deploy("printed", query)
     db.execute("ALTER TYPE size RENAME VALUE 'small' TO 'petite'")
     db.assert_refresh("printed", query, "REINITIALIZE")
+
+
+def test_so_does_an_aggregate_made_of_other_built_in_functions(db):
+    fold = "CREATE OR REPLACE AGGREGATE fold(int) (sfunc = {}, stype = int)"
+    db.execute(f"CREATE TABLE t AS SELECT 1 AS k, generate_series(2, 4) AS v; {fold.format('int4pl')}")
+    query = "SELECT k, fold(v) FROM t GROUP BY k"
+    db.deploy("folded", query)
+    db.execute(fold.format("int4mul"))
+    db.assert_refresh("folded", query, "REINITIALIZE")
+
+
+def test_so_does_a_setting_of_a_function(db):
+    db.execute("""
+        CREATE TABLE t AS SELECT timestamptz '2020-01-01 23:00+00' AS at;
+        CREATE FUNCTION day_of(timestamptz) RETURNS date IMMUTABLE SET TimeZone = 'UTC' RETURN $1::date""")
+    query = "SELECT day_of(at) FROM t"
+    db.deploy("days", query)
+    db.execute("ALTER FUNCTION day_of SET TimeZone = 'Asia/Tokyo'")
+    db.assert_refresh("days", query, "REINITIALIZE")

@@ -1,16 +1,18 @@
 /*
  * signature.h
  *		Describing the objects that a query uses, to notice when they change.
- *
- * Each function appends to the survey's signature.
  */
 #ifndef MM_SIGNATURE_H
 #define MM_SIGNATURE_H
 
 #include "delta/survey.h"
 
+/* Each of these appends to the survey's signature. */
 extern void mm_sign_function(Survey *survey, Oid function);
 extern void mm_sign_type(Survey *survey, Oid type);
 extern void mm_sign_source(Survey *survey, const Source *source);
+
+/* Whether the objects that no lock protects are still as they were signed. */
+extern bool mm_assumptions_hold(const Survey *survey);
 
 #endif

@@ -322,13 +322,7 @@ static void
 check_aggregate(Walk *walk, HeapTuple tuple)
 {
 	Form_pg_aggregate aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
-	bool isnull;
-	Datum initial =
-		SysCacheGetAttr(AGGFNOID, tuple, Anum_pg_aggregate_agginitval, &isnull);
 
-	if (!isnull)
-		appendStringInfo(&walk->survey->signature, " from %s",
-						 TextDatumGetCString(initial));
 	(void) check_function(aggregate->aggtransfn, walk);
 	if (OidIsValid(aggregate->aggfinalfn))
 		(void) check_function(aggregate->aggfinalfn, walk);
@@ -344,10 +338,7 @@ check_implied_calls(Walk *walk, Oid function)
 		SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &isnull);
 
 	if (!isnull)
-	{
-		appendStringInfoString(&walk->survey->signature, TextDatumGetCString(defaults));
 		(void) walk_node(stringToNode(TextDatumGetCString(defaults)), walk);
-	}
 	tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(function));
 	if (HeapTupleIsValid(tuple))
 		check_aggregate(walk, tuple);

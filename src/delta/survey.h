@@ -26,6 +26,7 @@ typedef struct Survey
 
 	/* Differs whenever DDL has changed what the query means, members apart. */
 	StringInfoData signature;
+	List *assumptions; /* the parts that can change under our locks; see signature.c */
 
 	/* Why the result can change with no write that capture would see, or NULL. */
 	char *untracked;

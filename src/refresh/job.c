@@ -15,7 +15,9 @@
 
 #include "catalog/progress.h"
 #include "common/attempt.h"
+#include "common/command.h"
 #include "common/lists.h"
+#include "delta/signature.h"
 #include "refresh/cache.h"
 #include "refresh/choice.h"
 #include "refresh/execute.h"
@@ -75,6 +77,8 @@ mm_job_prepare(Job *job)
 	foreach_item(Feed, feed, binding->feeds)
 		mm_capture_require_settled(feed->subscription.relid, version->model);
 	mm_retention_provide(job, binding->resolution->analysis->columns);
+	foreach_item(Source, source, binding->survey->sources)
+		job->sources = lappend_oid(job->sources, source->relid);
 	job->ready = mm_imprint_of(binding, false);
 	mm_cache_put_back(version, binding);
 }
@@ -92,7 +96,21 @@ static bool
 was_overtaken(const Job *job)
 {
 	return !mm_imprint_matches(&job->ready, job->binding) ||
-		   !mm_members_stand(job->binding);
+		   !mm_members_stand(job->binding) || !mm_assumptions_hold(job->binding->survey);
+}
+
+/* A table that was not locked before the snapshot may look empty to it. */
+static void
+take_binding(Job *job)
+{
+	job->binding = mm_cache_take(job->version, job->ready.choices, NoLock);
+	foreach_item(Source, source, job->binding->survey->sources)
+		if (!list_member_oid(job->sources, source->relid))
+			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+							errmsg("could not refresh model %s, because %s was replaced "
+								   "meanwhile",
+								   job->version->model, mm_relation_name(source->relid)),
+							errhint("Refresh it again.")));
 }
 
 static Method
@@ -104,9 +122,6 @@ choose_method(Job *job)
 	Backlog backlog;
 	Choice choice;
 
-	if (was_overtaken(job))
-		return decide(job, METHOD_RELOAD, distrust,
-					  "a source was altered during the refresh");
 	if (job->version->data_timestamp == 0)
 		return decide(job, full, "FULL", "first refresh");
 	if (job->force_full || !binding->tracked)
@@ -198,19 +213,43 @@ attempt(Job *job, void (*method)(void *arg), const char *name)
 	return false;
 }
 
+/* The binding's SQL is no longer of any use, and its functions may be gone. */
+static Method
+rebind(Job *job)
+{
+	MemoryContextDelete(job->binding->memory);
+	take_binding(job);
+	return decide(job, METHOD_RELOAD, job->binding->program ? "REINITIALIZE" : "FULL",
+				  "what it reads was altered during the refresh");
+}
+
+static bool
+succeeds(Job *job, Method method)
+{
+	Identity previous = mm_become_model(job->model);
+	bool succeeded = true;
+
+	if (method == METHOD_MAINTAIN)
+		succeeded = attempt(job, maintain, "the incremental refresh");
+	else if (method == METHOD_REBUILD)
+		succeeded = attempt(job, rebuild, "filling the stages");
+	else
+		mm_reload(job);
+	mm_identity_restore(previous);
+	return succeeded;
+}
+
 /* Returns the method that succeeded. */
 static Method
 carry_out(Job *job, Method method)
 {
-	Identity previous = mm_become_model(job->model);
-
-	if (method == METHOD_MAINTAIN && !attempt(job, maintain, "the incremental refresh"))
-		method = METHOD_REBUILD;
-	if (method == METHOD_REBUILD && !attempt(job, rebuild, "filling the stages"))
-		method = METHOD_RELOAD;
-	if (method == METHOD_RELOAD)
-		mm_reload(job);
-	mm_identity_restore(previous);
+	while (!succeeds(job, method))
+	{
+		if (was_overtaken(job))
+			method = rebind(job);
+		else
+			method = method == METHOD_MAINTAIN ? METHOD_REBUILD : METHOD_RELOAD;
+	}
 	return method;
 }
 
@@ -249,8 +288,8 @@ mm_job_carry_out(Job *job, HistoryEntry *outcome)
 	bool overtaken;
 
 	job->outcome = outcome;
-	job->binding = mm_cache_take(job->version, job->ready.choices, NoLock);
-	method = choose_method(job);
+	take_binding(job);
+	method = was_overtaken(job) ? rebind(job) : choose_method(job);
 	if (method != METHOD_NONE)
 	{
 		method = carry_out(job, method);

@@ -6,7 +6,6 @@
 #include "postgres.h"
 
 #include "common/lists.h"
-#include "refresh/execute.h"
 #include "refresh/maintain.h"
 #include "refresh/pending.h"
 #include "refresh/recompute.h"
@@ -74,8 +73,8 @@ apply_linear(Output *output, const char *sql, QueryEnvironment *environment)
 {
 	Application application = {output, mm_netting_begin(output->desc, output->columns)};
 
-	mm_execute_sql(
-		sql, environment,
+	mm_output_compute(
+		output, sql, environment,
 		&(Consumer){output->desc, output->columns, net_weighted_row, &application});
 	mm_writer_apply(output->writer, application.netting);
 }
@@ -92,8 +91,8 @@ apply_keyed(Output *output, const char *sql, QueryEnvironment *environment)
 	Recomputation *recomputation = mm_recomputation_begin(output);
 	TupleDesc keys = mm_describe_columns(mm_stage_key_columns(output->stage));
 
-	mm_execute_sql(sql, environment,
-				   &(Consumer){keys, keys->natts, note_affected_key, recomputation});
+	mm_output_compute(output, sql, environment,
+					  &(Consumer){keys, keys->natts, note_affected_key, recomputation});
 	mm_recomputation_finish(recomputation, environment);
 }
 
@@ -138,8 +137,9 @@ apply_totals(Output *output, const char *sql, QueryEnvironment *environment)
 {
 	Application application = {output, NULL, mm_recomputation_begin(output)};
 
-	mm_execute_sql(sql, environment,
-				   &(Consumer){output->desc, output->columns, write_group, &application});
+	mm_output_compute(
+		output, sql, environment,
+		&(Consumer){output->desc, output->columns, write_group, &application});
 	mm_recomputation_finish(application.recomputation, environment);
 }
 

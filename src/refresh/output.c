@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "common/lists.h"
-#include "refresh/execute.h"
+#include "delta/signature.h"
 #include "refresh/output.h"
 #include "refresh/retention.h"
 
@@ -75,6 +75,24 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 	output->desc = mm_writer_desc(output->writer);
 	mm_writer_observe(output->writer, observe, output);
 	return output;
+}
+
+static void
+require_assumptions(const Output *output)
+{
+	if (!mm_assumptions_hold(output->job->binding->survey))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("a function, type or schema changed during the refresh")));
+}
+
+/* A check at the end of the refresh would miss a change that had been undone. */
+void
+mm_output_compute(const Output *output, const char *sql, QueryEnvironment *environment,
+				  const Consumer *consumer)
+{
+	require_assumptions(output);
+	mm_execute_sql(sql, environment, consumer);
+	require_assumptions(output);
 }
 
 void

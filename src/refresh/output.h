@@ -7,6 +7,7 @@
 
 #include "delta/image.h"
 #include "refresh/changes.h"
+#include "refresh/execute.h"
 #include "refresh/job.h"
 
 typedef struct Output
@@ -26,6 +27,13 @@ typedef struct Output
 } Output;
 
 extern Output *mm_output_open(Job *job, const Table *table, const Stage *stage);
+
+/*
+ * Runs one of the stage's statements.  Raises an error if DDL has changed what
+ * it means, which would mix rows of two definitions.
+ */
+extern void mm_output_compute(const Output *output, const char *sql,
+							  QueryEnvironment *environment, const Consumer *consumer);
 
 /* Makes the writes visible to the job's next statements. */
 extern void mm_output_close(Output *output);

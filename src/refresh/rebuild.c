@@ -87,7 +87,9 @@ compute(const Output *output, bool ordered, const Consumer *consumer)
 		sql = mm_stage_query(job->binding->program, output->stage);
 	if (ordered)
 		sql = in_clustered_order(job, sql ? sql : mm_deparse_query(query));
-	if (sql != NULL)
+	if (output->stage != NULL)
+		mm_output_compute(output, sql, NULL, consumer);
+	else if (sql != NULL)
 		mm_execute_sql(sql, NULL, consumer);
 	else
 		mm_execute_query(query, job->model->query, consumer);

@@ -10,7 +10,6 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
-#include "refresh/execute.h"
 #include "refresh/recompute.h"
 
 /*
@@ -141,9 +140,10 @@ mm_recomputation_finish(Recomputation *recomputation, QueryEnvironment *environm
 	foreach_item(Batch, batch, recomputation->batches)
 	{
 		mm_rows_publish(batch->keys, AFFECTED_KEYS, environment);
-		mm_execute_sql(mm_stage_recompute_query(output->job->binding->program,
-												output->stage, batch->null_keys),
-					   environment, &consumer);
+		mm_output_compute(output,
+						  mm_stage_recompute_query(output->job->binding->program,
+												   output->stage, batch->null_keys),
+						  environment, &consumer);
 		mm_rows_free(batch->keys);
 	}
 	if (recomputation->netting != NULL)
