@@ -93,3 +93,25 @@ def test_a_source_loaded_and_swapped_in_after_the_snapshot_is_not_read_as_empty(
     assert db.bag("TABLE m") == rows
     assert refresh.exception().sqlstate == "40001"
     db.assert_refresh("m", query, action)
+
+
+def test_a_source_swapped_while_capture_is_installed_keeps_its_log(db):
+    create_sources(db)
+    query = "SELECT v FROM live.t"
+    db.deploy("other", "SELECT v FROM spare.t")
+    db.define("m", query)
+    writer = db.connect()
+    writer.execute("BEGIN; DELETE FROM live.t")
+    builder = db.connect()
+    with ThreadPoolExecutor() as pool:
+        build = pool.submit(builder.apply)
+        try:
+            db.wait_until("SELECT pg_blocking_pids(%s) <> '{}'", builder.connection.info.backend_pid)
+            db.execute(SWAP_SCHEMAS)
+        finally:
+            writer.execute("ROLLBACK")
+        build.result()
+    db.execute(f"INSERT INTO live.t VALUES (8); {SWAP_SCHEMAS}")
+    db.refresh("other")  # which trims the log
+    db.execute(SWAP_SCHEMAS)
+    db.assert_refresh("m", query, "INCREMENTAL")

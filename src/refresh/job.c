@@ -35,25 +35,38 @@ typedef enum Method
 	METHOD_RELOAD	 /* by the query as written, leaving the stages behind */
 } Method;
 
+static bool
+covers(List *subscriptions, const Feed *feed)
+{
+	foreach_item(Subscription, subscription, subscriptions)
+		if (subscription->relid == feed->subscription.relid)
+			return list_difference_int(feed->subscription.columns,
+									   subscription->columns) == NIL;
+	return false;
+}
+
 /*
- * Starting over is the time to reconsider what was chosen from the indexes.  A
- * partition attached meanwhile would be in the binding with no subscription.
+ * Starting over is the time to reconsider what was chosen from the indexes.  DDL
+ * meanwhile can give the binding a feed that the draft lacked.  If another model
+ * has that table captured, all would look well, but its log would not be kept.
  */
 static Binding *
 start_over(Job *job)
 {
 	const Version *version = job->version;
 	Binding *draft = mm_binding_compile(version, NULL);
+	List *subscriptions = mm_binding_subscriptions(draft);
 	Binding *binding;
-	bool settled;
+	bool settled = true;
 
 	check_stack_depth();
 	job->is_new |= mm_storage_provide(version, job->model, draft);
 	if (version->kind == KIND_MANAGED && !version->preview)
-		mm_capture_subscribe(version->id, mm_binding_subscriptions(draft));
+		mm_capture_subscribe(version->id, subscriptions);
 	binding = mm_cache_take(version, draft->program ? draft->program->choices : "",
 							AccessShareLock);
-	settled = mm_members_stand(draft);
+	foreach_item(Feed, feed, binding->feeds)
+		settled &= covers(subscriptions, feed);
 	MemoryContextDelete(draft->memory);
 	if (settled)
 		return binding;
