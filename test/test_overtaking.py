@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness.worker import Gate
+from harness.worker import FAST, Gate, wait_until_current
 
 SLOW = "SELECT sum(gated(v)) AS total FROM driver"
 SCALED = "CREATE OR REPLACE FUNCTION scaled(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * {}'"
@@ -115,3 +115,27 @@ def test_a_source_swapped_while_capture_is_installed_keeps_its_log(db):
     db.refresh("other")  # which trims the log
     db.execute(SWAP_SCHEMAS)
     db.assert_refresh("m", query, "INCREMENTAL")
+
+
+def test_the_scheduler_notices_a_detach_that_began_during_a_refresh(live_db):
+    db = live_db
+    gate = create_sources(db)
+    db.execute("""CREATE TABLE t (k int) PARTITION BY LIST (k);
+                  CREATE TABLE a PARTITION OF t FOR VALUES IN (1); CREATE TABLE b PARTITION OF t FOR VALUES IN (2);
+                  INSERT INTO t VALUES (1), (2)""")
+    query = "SELECT total, k FROM parent, t"
+    db.define("parent", SLOW, target_lag="DOWNSTREAM")
+    db.deploy("m", query, target_lag=FAST)
+    gate.shut()
+    try:
+        db.execute("INSERT INTO driver VALUES (2)")
+        gate.wait_for()
+        with db.connect() as detacher:
+            detacher.execute("SET lock_timeout = '100ms'")
+            assert detacher.error("ALTER TABLE t DETACH PARTITION b CONCURRENTLY").sqlstate == "55P03"
+    finally:
+        gate.open()
+    wait_until_current(db, "public.m")
+    db.assert_equal("m", query)
+    db.wait_until("SELECT count(*) > 0 FROM managed.refresh_history WHERE rows_deleted = 1 AND rows_inserted = 0 "
+                  "AND model = 'public.m' AND action = 'INCREMENTAL'")

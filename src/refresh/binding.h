@@ -30,6 +30,7 @@ typedef struct Binding
 {
 	MemoryContext memory;
 	uint64 compiled_at; /* by the clock of the cache */
+	bool is_outdated;	/* right only for the snapshot that it was compiled under */
 	char *version;
 	Resolution *resolution;
 	Survey *survey;

@@ -12,10 +12,12 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "common/lists.h"
 #include "refresh/cache.h"
+#include "refresh/intake.h"
 
 #define RELATION_SLOTS 4093
 #define COMPILATIONS_PER_SWEEP 256
@@ -81,7 +83,7 @@ is_valid(const Binding *binding)
 {
 	ListCell *cell;
 
-	if (all_invalid_at > binding->compiled_at ||
+	if (binding->is_outdated || all_invalid_at > binding->compiled_at ||
 		(binding->survey->has_own_types && types_invalid_at > binding->compiled_at))
 		return false;
 	foreach(cell, binding->survey->relations)
@@ -147,6 +149,21 @@ take_entry(int version_id)
 	return entry->binding;
 }
 
+/*
+ * A partition that is being detached concurrently is still a member to an older
+ * snapshot, although its invalidation has come and gone.
+ */
+static bool
+has_latest_members(const Binding *binding)
+{
+	bool latest;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	latest = mm_members_stand(binding);
+	PopActiveSnapshot();
+	return latest;
+}
+
 Binding *
 mm_cache_take(const Version *version, const char *choices, LOCKMODE mode)
 {
@@ -167,6 +184,7 @@ mm_cache_take(const Version *version, const char *choices, LOCKMODE mode)
 	began = invalidations;
 	binding = mm_binding_compile(version, choices);
 	binding->compiled_at = began;
+	binding->is_outdated = !has_latest_members(binding);
 	if (mode != NoLock)
 		lock_relations(binding, mode);
 	return binding;
