@@ -107,10 +107,6 @@ need_of_parents(const Refresh *refresh, const Step *step)
 		return NEED_CURRENT;
 	if (step->job.version->kind != KIND_VIEW)
 		return step->prepares ? NEED_RELATION : NEED_NOTHING;
-	if (step->need == NEED_REFRESH && refresh->request->trigger == REFRESH_ON_CREATION)
-		return NEED_RELATION;
-	if (step->need == NEED_REFRESH)
-		return refresh->request->trigger == REFRESH_ON_DEMAND ? NEED_CURRENT : NEED_ROWS;
 	return step->need;
 }
 
@@ -126,8 +122,7 @@ require(Refresh *refresh, int id, Need need)
 		return;
 	step->need = need;
 	step->loads = must_load(version, need);
-	step->prepares = step->loads || need == NEED_REFRESH ||
-					 !OidIsValid(mm_store_relation(version->relation));
+	step->prepares |= step->loads || !OidIsValid(mm_store_relation(version->relation));
 	foreach(cell, version->parents)
 		require(refresh, lfirst_int(cell), need_of_parents(refresh, step));
 }
@@ -136,6 +131,25 @@ static int
 compare_steps(const ListCell *one, const ListCell *other)
 {
 	return ((Step *) lfirst(one))->id - ((Step *) lfirst(other))->id;
+}
+
+/*
+ * A VIEW passes its need on to its parents.  So naming it must ask no more than
+ * is wanted of them, or it would hide what a table below it asks.
+ */
+static Need
+need_of_named(const RefreshRequest *request, const Job *job)
+{
+	static const Need of_view[] = {[REFRESH_ON_CREATION] = NEED_RELATION,
+								   [REFRESH_ON_SCHEDULE] = NEED_ROWS,
+								   [REFRESH_ON_DEMAND] = NEED_CURRENT};
+
+	if (job->version->kind == KIND_VIEW)
+		return of_view[request->trigger];
+	if (request->trigger == REFRESH_ON_CREATION && !job->version->preview &&
+		job->version->data_timestamp == 0 && job->model->initialize_on_schedule)
+		return NEED_RELATION;
+	return NEED_REFRESH;
 }
 
 static void
@@ -151,13 +165,10 @@ list_steps(Refresh *refresh)
 	foreach(cell, request->versions)
 	{
 		Step *step = find_step(refresh, lfirst_int(cell));
-		const Version *version = step->job.version;
-		bool deferred = request->trigger == REFRESH_ON_CREATION && !version->preview &&
-						version->data_timestamp == 0 &&
-						step->job.model->initialize_on_schedule;
 
 		step->job.force_full = request->force_full;
-		require(refresh, step->id, deferred ? NEED_RELATION : NEED_REFRESH);
+		step->prepares |= step->job.version->kind == KIND_VIEW;
+		require(refresh, step->id, need_of_named(request, &step->job));
 	}
 	list_sort(refresh->steps, compare_steps);
 }

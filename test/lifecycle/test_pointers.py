@@ -278,3 +278,16 @@ def test_on_create_loads_a_table_that_was_left_for_the_schedule(shop, first):
     shop.model("shop.orders", ORDERS)
     shop.apply()
     shop.assert_equal("shop.orders", ORDERS)
+
+
+@pytest.mark.parametrize("kind", ["MANAGED", "FULL"])
+@pytest.mark.parametrize("initialize", ["ON_CREATE", "ON_SCHEDULE"])
+def test_table_built_with_a_view_above_it_reads_current_rows(shop, kind, initialize):
+    shop.model("shop.orders", ORDERS, properties=f"initialize = {initialize}")
+    shop.apply()
+    shop.add_order()
+    shop.model("shop.between", "SELECT * FROM shop.orders", "VIEW")
+    shop.model("shop.copy", "SELECT * FROM shop.between", kind)
+    shop.apply()
+    shop.assert_equal("shop.copy", ORDERS)
+    assert len(set(shop.status("data_timestamp").values()) - {None}) == 1
