@@ -19,8 +19,8 @@ typedef struct Progress
 extern void mm_catalog_record_progress(const Progress *progress,
 									   const HistoryEntry *outcome);
 
-/* For a version that is not refreshed yet; "refusal" is NULL if it is incremental. */
-extern void mm_catalog_record_method(int version_id, const char *refusal);
+/* For a table that is left empty for now; "refusal" is NULL if it is incremental. */
+extern void mm_catalog_record_deferral(int version_id, const char *refusal);
 
 /* The earliest instant that the retained changes reach back to, or zero. */
 extern TimestampTz mm_catalog_retained_since(int version_id);

@@ -13,7 +13,7 @@ mm_catalog_version(int id)
 {
 	List *rows = mm_catalog_run(
 		"SELECT v.model, v.version, v.preview, v.kind, v.relation, v.parents,"
-		"       v.definition, p.frontier, p.binding, p.data_timestamp"
+		"       v.definition, p.frontier, p.binding, p.data_timestamp, p.began_empty"
 		" FROM managed_internal.versions v"
 		" JOIN managed_internal.progress p ON p.version_id = v.id WHERE v.id = $1",
 		mm_arg_int64(id));
@@ -35,6 +35,7 @@ mm_catalog_version(int id)
 	version->frontier = mm_row_text(row, "frontier");
 	version->binding = mm_row_text(row, "binding");
 	version->data_timestamp = mm_row_timestamp(row, "data_timestamp");
+	version->began_empty = mm_row_bool(row, "began_empty");
 	return version;
 }
 

@@ -206,7 +206,7 @@ prepare(Refresh *refresh, Step *step)
 		Binding *binding = mm_binding_compile(job->version, NULL);
 
 		(void) mm_storage_provide(job->version, job->model, binding);
-		mm_catalog_record_method(step->id, binding->refusal);
+		mm_catalog_record_deferral(step->id, binding->refusal);
 		MemoryContextDelete(binding->memory);
 	}
 }

@@ -26,6 +26,7 @@ CREATE TABLE managed_internal.progress (
     frontier            text,           -- NULL makes the next refresh reinitialize
     binding             text,           -- digest of what the frontier's refresh was compiled against
     data_timestamp      timestamptz,    -- NULL until the first refresh
+    began_empty         boolean NOT NULL DEFAULT false, -- its table was deployed before that refresh
     last_changed_at     timestamptz,
     retained_since      timestamptz,    -- how far back its retained changes reach
     last_duration       interval,

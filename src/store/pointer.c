@@ -189,7 +189,10 @@ mm_pointer_check_drop(const Model *model, Oid view)
 	refuse_dependents(model->name, view, true);
 }
 
-/* The empty tables that reading a version would show: its own, or those under a VIEW. */
+/*
+ * The tables that a reader of the version may find empty: its own, or those under a
+ * VIEW.  One that began empty stays so to a snapshot from before its first refresh.
+ */
 static void
 find_unloaded(const Version *version, List **seen, List **unloaded)
 {
@@ -199,7 +202,7 @@ find_unloaded(const Version *version, List **seen, List **unloaded)
 	*seen = lappend_int(*seen, version->id);
 	if (version->kind != KIND_VIEW)
 	{
-		if (version->data_timestamp == 0)
+		if (version->data_timestamp == 0 || version->began_empty)
 			*unloaded = lappend(*unloaded, (void *) version);
 		return;
 	}

@@ -154,6 +154,19 @@ def test_reader_with_an_older_snapshot_sees_no_gap(shop):
     assert reader.value("SELECT count(*) FROM shop.orders") == 10
 
 
+def test_reader_with_a_snapshot_from_before_the_first_refresh_is_told(shop):
+    shop.chain()
+    shop.model("shop.orders", PAID, properties="initialize = ON_SCHEDULE")
+    shop.execute("SELECT managed.drop_model('shop.totals')")
+    shop.apply("dev")
+    reader = shop.connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    shop.refresh("shop.orders", "dev")
+    shop.steps("promote('dev')")
+    assert "not initialized" in str(reader.error("TABLE shop.orders"))
+    shop.assert_equal("shop.orders", PAID)
+
+
 def test_full_lock_table_names_the_setting(new_cluster):
     cluster = new_cluster(settings={"max_locks_per_transaction": 10, "max_connections": 10})
     with cluster.create_database() as db:
