@@ -37,11 +37,10 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 void
 mm_catalog_record_deferral(int version_id, const char *refusal)
 {
-	mm_catalog_run(
-		"UPDATE managed_internal.progress SET began_empty = true,"
-		" refresh_mode = $2, refresh_mode_reason = $3 WHERE version_id = $1",
-		mm_arg_int64(version_id), mm_arg_text(refusal ? "FULL" : "INCREMENTAL"),
-		mm_arg_text(refusal));
+	mm_catalog_run("UPDATE managed_internal.progress SET began_empty = true,"
+				   " refresh_mode = $2, refresh_mode_reason = $3 WHERE version_id = $1",
+				   mm_arg_int64(version_id),
+				   mm_arg_text(refusal ? "FULL" : "INCREMENTAL"), mm_arg_text(refusal));
 }
 
 TimestampTz

@@ -24,7 +24,7 @@ typedef struct Version
 	char *frontier;
 	char *binding;
 	TimestampTz data_timestamp; /* zero until the first refresh */
-	bool began_empty; /* its table was deployed before that refresh */
+	bool began_empty;			/* its table was deployed before that refresh */
 } Version;
 
 /* A row of managed_internal.history. */

@@ -12,15 +12,44 @@
 #include "refresh/refresh.h"
 #include "refresh/resolve.h"
 
-/* For the model and environment in the first two arguments. */
-static RefreshRequest
-manual_request(FunctionCallInfo fcinfo)
+typedef struct Wish
 {
-	int id = mm_catalog_pointed_version(mm_required_text(fcinfo, 0, "model"),
-										mm_required_text(fcinfo, 1, "environment"));
+	const char *model;
+	const char *environment;
+	int version_id;
+} Wish;
 
-	mm_model_require_role(mm_model_from_jsonb(mm_require_version(id)->definition));
-	return (RefreshRequest){.versions = list_make1_int(id), .trigger = REFRESH_ON_DEMAND};
+static bool
+is_still_pointed_at(void *arg)
+{
+	const Wish *wish = arg;
+
+	return mm_catalog_pointed_version(wish->model, wish->environment) == wish->version_id;
+}
+
+/*
+ * For the model and environment in the first two arguments.  A deployment that we
+ * wait for may move the pointer, and then it is the new version that is meant.
+ */
+static List *
+refresh_on_demand(FunctionCallInfo fcinfo, RefreshRequest request)
+{
+	Wish wish = {mm_required_text(fcinfo, 0, "model"),
+				 mm_required_text(fcinfo, 1, "environment")};
+	List *outcomes;
+
+	request.trigger = REFRESH_ON_DEMAND;
+	request.is_wanted = is_still_pointed_at;
+	request.arg = &wish;
+	do
+	{
+		wish.version_id = mm_catalog_pointed_version(wish.model, wish.environment);
+		mm_model_require_role(
+			mm_model_from_jsonb(mm_require_version(wish.version_id)->definition));
+		request.versions = list_make1_int(wish.version_id);
+		outcomes = mm_refresh(&request);
+	} while (request.abandoned);
+	return outcomes;
 }
 
 /* Nothing is known yet of its outcome. */
@@ -44,7 +73,7 @@ PG_FUNCTION_INFO_V1(mm_sql_refresh);
 Datum
 mm_sql_refresh(PG_FUNCTION_ARGS)
 {
-	RefreshRequest request;
+	RefreshRequest request = {.force_full = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2)};
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (!PG_ARGISNULL(3))
@@ -52,9 +81,7 @@ mm_sql_refresh(PG_FUNCTION_ARGS)
 		queue_remote_refresh(fcinfo);
 		return (Datum) 0;
 	}
-	request = manual_request(fcinfo);
-	request.force_full = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
-	foreach_item(HistoryEntry, outcome, mm_refresh(&request))
+	foreach_item(HistoryEntry, outcome, refresh_on_demand(fcinfo, request))
 		mm_return_row(fcinfo, mm_arg_text(outcome->model), mm_arg_text(outcome->action),
 					  mm_arg_int64(outcome->rows_inserted),
 					  mm_arg_int64(outcome->rows_deleted),
@@ -68,10 +95,8 @@ PG_FUNCTION_INFO_V1(mm_sql_verify);
 Datum
 mm_sql_verify(PG_FUNCTION_ARGS)
 {
-	RefreshRequest request = manual_request(fcinfo);
 	int64 differences = 0;
 
-	request.differences = &differences;
-	(void) mm_refresh(&request);
+	(void) refresh_on_demand(fcinfo, (RefreshRequest){.differences = &differences});
 	PG_RETURN_INT64(differences);
 }

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/progress.h"
+#include "common/attempt.h"
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
@@ -189,6 +190,37 @@ lock_versions(Refresh *refresh)
 }
 
 static void
+line_up(void *arg)
+{
+	Refresh *refresh = arg;
+	const RefreshRequest *request = refresh->request;
+
+	list_steps(refresh);
+	lock_versions(refresh);
+	if (request->is_wanted != NULL && !request->is_wanted(request->arg))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("could not refresh a model while it was being deployed"),
+						errhint("Refresh it again.")));
+}
+
+/* Locks that are of no use must go, or those of the next request would be out of order.
+ */
+static bool
+line_up_if_wanted(Refresh *refresh)
+{
+	const RefreshRequest *request = refresh->request;
+	ErrorData *error = NULL;
+
+	if (request->is_wanted == NULL)
+		line_up(refresh);
+	else
+		error = mm_attempt(line_up, refresh);
+	if (error != NULL && request->is_wanted(request->arg))
+		ReThrowError(error);
+	return error == NULL;
+}
+
+static void
 prepare(Refresh *refresh, Step *step)
 {
 	Job *job = &step->job;
@@ -325,8 +357,9 @@ mm_refresh(RefreshRequest *request)
 	mm_require_read_committed("refresh a model");
 	PreventCommandIfReadOnly("a refresh");
 	request->binding = true;
-	list_steps(&refresh);
-	lock_versions(&refresh);
+	request->abandoned = !line_up_if_wanted(&refresh);
+	if (request->abandoned)
+		return NIL;
 	foreach_item(Step, step, refresh.steps)
 		if (step->prepares)
 			take_step(&refresh, step, prepare);

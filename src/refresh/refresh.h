@@ -31,6 +31,7 @@ typedef struct RefreshRequest
 	/* Optional */
 	int64
 		*differences; /* gets the rows by which the versions differ from their queries */
+	bool (*is_wanted)(void *arg); /* asked once the locks are held */
 	void (*after_snapshot)(void *arg);
 	void (*before_version)(const Version *version, void *arg);
 	void *arg;
@@ -38,6 +39,8 @@ typedef struct RefreshRequest
 	/* Set as the work goes, so that an error can be blamed on a version. */
 	volatile int current_version;
 	volatile bool binding; /* still resolving sources and rights, not yet running */
+
+	bool abandoned; /* set if it was no longer wanted: nothing is done or left locked */
 } RefreshRequest;
 
 /*

@@ -100,6 +100,21 @@ def test_two_applies_are_ordered(shop, pool):
     assert waiting.result() == []
 
 
+@pytest.mark.parametrize("call", ["refresh", "verify"])
+@pytest.mark.parametrize("afterwards", ["", "SELECT managed.janitor(ignore_ttl => true)"])
+def test_refresh_that_waits_for_a_deployment_takes_the_new_version(shop, pool, call, afterwards):
+    shop.chain()
+    shop.model("shop.totals", TOTALS + " HAVING count(*) > 0")
+    deployer = shop.connect()
+    deployer.execute(f"BEGIN; SELECT managed.apply(); {afterwards}")
+    shop.add_order()
+    refreshing = pool.submit(shop.connect().execute, f"SELECT managed.{call}('shop.totals')")
+    shop.wait_until(WAITING)
+    deployer.execute("COMMIT")
+    refreshing.result()
+    shop.assert_equal("shop.totals", totals_of(ORDERS))
+
+
 def test_wait_for_a_reader_is_bounded(shop):
     shop.chain()
     shop.model("shop.orders", PAID)
