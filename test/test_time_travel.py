@@ -1,4 +1,6 @@
 """managed.at and managed.changes."""
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 QUERY = "SELECT k, sum(v) AS total FROM t GROUP BY k UNION ALL SELECT 0, 0 FROM t"
@@ -91,3 +93,65 @@ def test_the_past_is_for_those_who_may_read_the_present(retained):
 def test_at_takes_only_a_model(retained):
     for argument in "NULL::t", "1":
         assert retained.error(f"SELECT * FROM managed.at({argument}, now())").sqlstate == "42809"
+
+
+def redefine(db, query):
+    db.execute("UPDATE managed.models SET query = %s", query)
+    db.apply()
+
+
+def switch_retention_off(db):
+    retain(db, 0)
+    db.refresh("m")
+
+
+def replace_the_table(db):
+    db.execute("ALTER TABLE t ALTER k TYPE bigint")
+    db.refresh("m")
+
+
+def drop_the_version(db):
+    redefine(db, QUERY + " WHERE k > 1")
+    db.execute("SELECT managed.janitor(ignore_ttl => true)")
+
+
+@pytest.mark.parametrize("call", ["at(NULL::m, %s)", "changes('m', %s)"])
+@pytest.mark.parametrize("overtake", [
+    switch_retention_off, replace_the_table, drop_the_version,
+    lambda db: redefine(db, "SELECT v FROM t"), lambda db: redefine(db, f"SELECT *, 1 AS more FROM ({QUERY}) q")])
+def test_older_snapshot_is_told_when_the_past_has_gone(retained, call, overtake):
+    instant = now(retained)
+    retained.execute("UPDATE t SET v = 9")
+    retained.refresh("m")
+    reader = retained.connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    overtake(retained)
+    assert reader.error(f"SELECT * FROM managed.{call}", instant).sqlstate == "40001"
+
+
+def test_older_snapshot_reads_the_past_of_the_version_that_it_sees(retained):
+    instant, before = now(retained), retained.bag(QUERY)
+    reader = retained.connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    retained.execute("UPDATE t SET v = 9")
+    retained.refresh("m")
+    redefine(retained, QUERY + " WHERE k > 1")
+    assert bag_at(reader, instant) == before
+
+
+@pytest.mark.parametrize("call", ["changes('m', 'infinity')", "table_diff('m', 'prod')"])
+def test_readers_by_name_wait_for_a_view_that_is_made_again(retained, call):
+    deployer = retained.connect()
+    deployer.execute("BEGIN")
+    redefine(deployer, "SELECT v FROM t")
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(retained.connect().rows, f"SELECT * FROM managed.{call}")
+        retained.wait_until("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted")
+        deployer.execute("COMMIT")
+        reading.result()
+
+
+def test_reader_of_changes_keeps_the_view_from_moving(retained):
+    retained.connect().execute("BEGIN; SELECT managed.changes('m', now())")
+    retained.execute("SET managed_models.swap_timeout = '50ms'; UPDATE managed.models SET query = 'SELECT v FROM t'")
+    assert retained.error("SELECT managed.apply()").sqlstate == "55P03"

@@ -46,7 +46,7 @@ mm_deployed_view(PG_FUNCTION_ARGS)
 		mm_require_deployed(mm_catalog_pointed_snapshots(LOCAL_TARGET, environment), name,
 							environment)
 			->model;
-	Oid view = mm_pointer_find(model, environment);
+	Oid view = mm_pointer_hold(model, environment);
 	Datum values[] = {ObjectIdGetDatum(view), mm_arg_texts(model->grain).value,
 					  mm_arg_text(model->name).value, mm_arg_text(environment).value};
 	bool nulls[] = {false, model->grain == NIL, false, false};

@@ -1,6 +1,6 @@
 /*
  * dependents.c
- *		What would be lost with a relation, according to the system catalogs.
+ *		What the system catalogs say of a relation, and of what would be lost with it.
  */
 #include "postgres.h"
 
@@ -46,4 +46,16 @@ mm_catalog_view_dependents(Oid view)
 	foreach_item(Row, row, rows)
 		descriptions = lappend(descriptions, mm_row_text(row, "object"));
 	return descriptions;
+}
+
+Oid
+mm_catalog_relation_in_snapshot(const char *schema, const char *name, int *columns)
+{
+	List *rows = mm_catalog_run("SELECT c.oid, c.relnatts::int FROM pg_class c"
+								" JOIN pg_namespace n ON n.oid = c.relnamespace"
+								" WHERE n.nspname = $1::name AND c.relname = $2::name",
+								mm_arg_text(schema), mm_arg_text(name));
+
+	*columns = rows ? (int) mm_row_int64(linitial(rows), "relnatts") : 0;
+	return rows ? (Oid) mm_row_int64(linitial(rows), "oid") : InvalidOid;
 }

@@ -1,6 +1,6 @@
 /*
  * dependents.h
- *		What would be lost with a relation, according to the system catalogs.
+ *		What the system catalogs say of a relation, and of what would be lost with it.
  */
 #ifndef MM_DEPENDENTS_H
 #define MM_DEPENDENTS_H
@@ -15,5 +15,12 @@ extern List *mm_catalog_reading_views(Oid relid);
  * has put on it.
  */
 extern List *mm_catalog_view_dependents(Oid view);
+
+/*
+ * The OID that the name has in the transaction's snapshot, which may be older than
+ * what name lookup sees, and the number of its columns.  InvalidOid if none.
+ */
+extern Oid mm_catalog_relation_in_snapshot(const char *schema, const char *name,
+										   int *columns);
 
 #endif

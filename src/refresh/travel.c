@@ -3,7 +3,7 @@
  *		managed.at and managed.changes.
  *
  * Both read the tables directly, under the statement's snapshot, for anybody
- * who may read the model's view.
+ * who may read the model's view.  They lock that view as its readers do.
  */
 #include "postgres.h"
 
@@ -13,12 +13,15 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/dependents.h"
 #include "catalog/pointers.h"
 #include "catalog/progress.h"
 #include "common/call.h"
@@ -58,11 +61,51 @@ require_retained(const Version *version, const Model *model, TimestampTz instant
 								model->retention_days)));
 }
 
-static Journey
-begin_journey(FunctionCallInfo fcinfo, const LocalPointer *pointer)
+static void
+report_overtaken(void)
 {
-	Version *version = mm_require_version(pointer->version_id);
-	Oid view = mm_pointer_find(pointer->model, pointer->environment);
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not read the past of a model that changed concurrently"),
+			 errdetail("Its view or one of its tables was replaced meanwhile."),
+			 errhint("Run the transaction again.")));
+}
+
+/*
+ * Relations are found as they are now, but an older snapshot describes the version
+ * as it was.  That holds only for the relations that it had then.
+ */
+static Oid
+hold(const char *schema, const char *name)
+{
+	Oid relid = mm_store_hold(schema, name);
+	int columns;
+
+	if (IsolationUsesXactSnapshot() &&
+		(mm_catalog_relation_in_snapshot(schema, name, &columns) != relid ||
+		 columns != list_length(mm_store_columns(relid))))
+		report_overtaken();
+	return relid;
+}
+
+/* Each lock keeps still what is read after it: first the pointer, then the progress. */
+static Version *
+hold_version(const Model *model, const char *environment)
+{
+	Version *version;
+
+	(void) hold(mm_pointer_schema(model, environment), model->table);
+	version = mm_require_version(mm_catalog_pointed_version(model->name, environment));
+	(void) hold(DATA_SCHEMA, version->relation);
+	(void) hold(DATA_SCHEMA, mm_retention_table_name(version));
+	return mm_require_version(version->id);
+}
+
+static Journey
+begin_journey(FunctionCallInfo fcinfo, const Model *model, const char *environment)
+{
+	Version *version = hold_version(model, environment);
+	Oid view = mm_pointer_find(model, environment);
 	Journey journey = {fcinfo, PG_GETARG_TIMESTAMPTZ(1),
 					   mm_store_relation(version->relation), InvalidOid};
 	List *columns;
@@ -132,10 +175,23 @@ return_copies(const NetRow *row, void *arg)
 		tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
+/* Naming a view's type takes no lock, so a deployment may have dropped it since. */
+static Oid
+hold_relation_of_type(Oid type)
+{
+	Oid relid = get_typ_typrelid(type);
+
+	if (OidIsValid(relid))
+		LockRelationOid(relid, AccessShareLock);
+	if (!SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(type)))
+		report_overtaken();
+	return relid;
+}
+
 static LocalPointer *
 pointer_of_type(Oid type)
 {
-	Oid view = get_typ_typrelid(type);
+	Oid view = hold_relation_of_type(type);
 	char *model = get_rel_relkind(view) == RELKIND_VIEW ? mm_pointer_model(view) : NULL;
 
 	if (model != NULL)
@@ -154,10 +210,12 @@ Datum
 mm_sql_at(PG_FUNCTION_ARGS)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
+	LocalPointer *pointer;
 	Journey journey;
 
 	mm_require_argument(fcinfo, 1, "instant");
-	journey = begin_journey(fcinfo, pointer_of_type(type));
+	pointer = pointer_of_type(type);
+	journey = begin_journey(fcinfo, pointer->model, pointer->environment);
 	InitMaterializedSRF(fcinfo, 0);
 	journey.netting = mm_netting_begin(journey.visible, journey.visible->natts);
 	mm_scan_table(journey.table, add_current_row, &journey);
@@ -203,12 +261,11 @@ mm_sql_changes(PG_FUNCTION_ARGS)
 	char *environment = mm_environment_name(mm_required_text(fcinfo, 2, "environment"));
 	int id =
 		mm_catalog_pointed_version(mm_required_text(fcinfo, 0, "model"), environment);
-	LocalPointer pointer = {environment,
-							mm_model_from_jsonb(mm_require_version(id)->definition), id};
+	Model *model = mm_model_from_jsonb(mm_require_version(id)->definition);
 	Journey journey;
 
 	mm_require_argument(fcinfo, 1, "since");
-	journey = begin_journey(fcinfo, &pointer);
+	journey = begin_journey(fcinfo, model, environment);
 	InitMaterializedSRF(fcinfo, 0);
 	(void) BlessTupleDesc(journey.visible);
 	if (OidIsValid(journey.retained))

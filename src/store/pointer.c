@@ -130,6 +130,13 @@ mm_pointer_find(const Model *model, const char *environment)
 	return InvalidOid;
 }
 
+Oid
+mm_pointer_hold(const Model *model, const char *environment)
+{
+	(void) mm_store_hold(mm_pointer_schema(model, environment), model->table);
+	return mm_pointer_find(model, environment);
+}
+
 void
 mm_pointer_check_name(const Model *model, const char *environment)
 {

@@ -12,6 +12,9 @@
 /* The view that we made for the model there, or InvalidOid.  Takes no lock. */
 extern Oid mm_pointer_find(const Model *model, const char *environment);
 
+/* The same, but locked as by a reader, so that no deployment moves it. */
+extern Oid mm_pointer_hold(const Model *model, const char *environment);
+
 /*
  * Refuses unless the view could be made to show these Columns, or be dropped,
  * with nothing of a user's lost.

@@ -17,6 +17,9 @@
 /* InvalidOid if there is none.  Takes no lock. */
 extern Oid mm_store_relation(const char *name);
 
+/* Finds a relation in any schema and locks it as a reader does; InvalidOid if none. */
+extern Oid mm_store_hold(const char *schema, const char *name);
+
 /* An empty table of Columns that refuses writes from SQL. */
 extern Oid mm_store_create_table(const char *name, List *columns, Oid owner,
 								 int fillfactor);

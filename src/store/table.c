@@ -10,6 +10,7 @@
 #include "catalog/pg_class.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -25,6 +26,28 @@ Oid
 mm_store_relation(const char *name)
 {
 	return get_relname_relid(name, get_namespace_oid(DATA_SCHEMA, false));
+}
+
+static Oid
+relation_named(const char *schema, const char *name)
+{
+	return get_relname_relid(name, get_namespace_oid(schema, true));
+}
+
+/* Unlike RangeVarGetRelid, this asks for no right to the schema. */
+Oid
+mm_store_hold(const char *schema, const char *name)
+{
+	Oid relid;
+
+	while (OidIsValid(relid = relation_named(schema, name)))
+	{
+		LockRelationOid(relid, AccessShareLock);
+		if (relation_named(schema, name) == relid)
+			break;
+		UnlockRelationOid(relid, AccessShareLock);
+	}
+	return relid;
 }
 
 static char *
