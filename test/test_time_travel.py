@@ -81,6 +81,24 @@ def test_retention_can_be_switched_off_and_on(retained):
     assert retained.error("SELECT * FROM managed.at(NULL::m, %s)", since).sqlstate == "22023"
 
 
+def test_switching_retention_off_waits_for_no_reader(retained):
+    since = now(retained)
+    reader = retained.connect()
+    reader.execute("BEGIN; SELECT managed.changes('m', now())")
+    retained.execute("SET statement_timeout = '30s'; UPDATE t SET v = 7")
+    retained.refresh("m")
+    retain(retained, 0)
+    retained.execute("UPDATE t SET v = 9")
+    retained.assert_refresh("m", QUERY)
+
+    retain(retained, 7)
+    instant, before = now(retained), retained.bag(QUERY)
+    retained.execute("DELETE FROM t")
+    retained.assert_refresh("m", QUERY)
+    assert bag_at(retained, instant) == before
+    assert retained.error("SELECT * FROM managed.at(NULL::m, %s)", since).sqlstate == "22023"
+
+
 def test_the_past_is_for_those_who_may_read_the_present(retained):
     role = retained.create_role()
     other = retained.connect(role)

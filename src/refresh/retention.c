@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
@@ -67,22 +68,47 @@ create_table(const Job *job, const char *name, List *columns)
 								  mm_relation_name(relid));
 }
 
-/* The past of a table that has been replaced goes with it. */
+/* No refresh waits for a reader or a dump, so the table may be left to a later one. */
+static void
+stop_retaining(const Version *version, const char *name)
+{
+	Oid relid = mm_store_relation(name);
+
+	if (!OidIsValid(relid))
+		return;
+	mm_catalog_set_retained_since(version->id, 0);
+	if (ConditionalLockRelationOid(relid, AccessExclusiveLock))
+		mm_storage_drop(name);
+}
+
+/*
+ * The past of a table that has been replaced goes with it.  Entries from before a
+ * pause can stay, since they are older than any instant that may be asked for.
+ */
+static void
+keep_retaining(const Job *job, const char *name, List *columns)
+{
+	const Version *version = job->version;
+	bool suits = !job->is_new && OidIsValid(mm_retention_table(version, columns));
+
+	if (!suits)
+	{
+		mm_storage_drop(name);
+		create_table(job, name, columns);
+	}
+	if (!suits || mm_catalog_retained_since(version->id) == 0)
+		mm_catalog_set_retained_since(version->id, version->data_timestamp);
+}
+
 void
 mm_retention_provide(Job *job, List *columns)
 {
 	char *name = mm_retention_table_name(job->version);
-	bool suits = retains(job) ? !job->is_new &&
-									OidIsValid(mm_retention_table(job->version, columns))
-							  : !OidIsValid(mm_store_relation(name));
 
-	if (suits || job->version->preview)
-		return;
-	mm_storage_drop(name);
 	if (retains(job))
-		create_table(job, name, columns);
-	mm_catalog_set_retained_since(job->version->id,
-								  retains(job) ? job->version->data_timestamp : 0);
+		keep_retaining(job, name, columns);
+	else if (!job->version->preview)
+		stop_retaining(job->version, name);
 }
 
 static Writer *
