@@ -45,6 +45,7 @@ typedef struct Step
 	Need need;
 	bool loads;
 	bool prepares; /* it loads, or its relation needs making */
+	List *lifted_indexes;
 	Job job;
 } Step;
 
@@ -220,6 +221,21 @@ line_up_if_wanted(Refresh *refresh)
 	return error == NULL;
 }
 
+/*
+ * A table that replaces another comes with its indexes, which shows early that they
+ * still fit.  But only without them is it loaded so that older snapshots see the rows.
+ */
+static void
+prepare_load(Step *step)
+{
+	Job *job = &step->job;
+
+	mm_job_prepare(job);
+	if (job->is_new && job->version->data_timestamp != 0)
+		step->lifted_indexes =
+			mm_store_lift_indexes(job->model, mm_store_open(job->version));
+}
+
 static void
 prepare(Refresh *refresh, Step *step)
 {
@@ -232,7 +248,7 @@ prepare(Refresh *refresh, Step *step)
 		mm_store_ensure_view(job->version,
 							 mm_resolve(job->version, job->model, false)->analysis);
 	else if (step->loads)
-		mm_job_prepare(job);
+		prepare_load(step);
 	else
 	{
 		Binding *binding = mm_binding_compile(job->version, NULL);
@@ -279,6 +295,8 @@ run(Refresh *refresh, Step *step)
 	mm_capture_flush();
 	mm_see_own_writes();
 	mm_job_carry_out(&step->job, outcome);
+	if (step->lifted_indexes != NIL)
+		mm_store_put_indexes(step->lifted_indexes, mm_store_open(step->job.version));
 	if (request->trigger != REFRESH_ON_SCHEDULE ||
 		strcmp(outcome->action, "NO_DATA") != 0)
 		mm_catalog_add_history(outcome);

@@ -61,8 +61,9 @@ declared_indexes(const Model *model)
 
 typedef struct IndexCopy
 {
+	char *name;
+	char *sql;
 	const Model *model;
-	Oid index;
 	Oid relid; /* to copy it to */
 } IndexCopy;
 
@@ -144,15 +145,21 @@ mm_store_stale_indexes(const Model *model, Oid relid)
 	return stale;
 }
 
-void
-mm_store_sync_indexes(const Model *model, Oid relid)
+static void
+drop_indexes(List *indexes)
 {
 	ListCell *cell;
 
-	mm_store_build_indexes(model, relid);
-	foreach(cell, mm_store_stale_indexes(model, relid))
+	foreach(cell, indexes)
 		mm_command_as_extension_owner("DROP INDEX %s",
 									  mm_relation_name(lfirst_oid(cell)));
+}
+
+void
+mm_store_sync_indexes(const Model *model, Oid relid)
+{
+	mm_store_build_indexes(model, relid);
+	drop_indexes(mm_store_stale_indexes(model, relid));
 }
 
 static void
@@ -160,7 +167,7 @@ copy_index(void *arg)
 {
 	const IndexCopy *copy = arg;
 	Identity previous = mm_become_model(copy->model);
-	char *sql = pg_get_indexdef_string(copy->index);
+	const char *sql = copy->sql;
 	IndexStmt *statement = castNode(
 		IndexStmt, linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
 
@@ -171,28 +178,63 @@ copy_index(void *arg)
 	mm_identity_restore(previous);
 }
 
-void
-mm_store_copy_indexes(const Model *model, Oid from, Oid to)
+/* IndexCopies, written in the model's settings since they will be read in them. */
+static List *
+handmade_indexes(const Model *model, Oid relid)
 {
-	List *ours = list_concat(indexes_named(from, DECLARED_PREFIX),
-							 indexes_named(from, HIDDEN_PREFIX));
+	List *ours = list_concat(indexes_named(relid, DECLARED_PREFIX),
+							 indexes_named(relid, HIDDEN_PREFIX));
+	Identity previous = mm_become_model(model);
+	List *copies = NIL;
 	ListCell *cell;
 
-	/* An index can hold code, which is not to be run as another role. */
-	if (mm_relation_owner(from) != mm_relation_owner(to))
-		return;
-	foreach(cell, list_difference_oid(indexes_named(from, ""), ours))
+	foreach(cell, list_difference_oid(indexes_named(relid, ""), ours))
 	{
-		IndexCopy copy = {model, lfirst_oid(cell), to};
-		ErrorData *error =
-			get_index_isvalid(copy.index) ? mm_attempt(copy_index, &copy) : NULL;
+		Oid index = lfirst_oid(cell);
+		IndexCopy *copy;
 
+		if (!get_index_isvalid(index))
+			continue;
+		copy = palloc(sizeof(IndexCopy));
+		*copy = (IndexCopy){get_rel_name(index), pg_get_indexdef_string(index), model};
+		copies = lappend(copies, copy);
+	}
+	mm_identity_restore(previous);
+	return copies;
+}
+
+void
+mm_store_put_indexes(List *copies, Oid relid)
+{
+	foreach_item(IndexCopy, copy, copies)
+	{
+		ErrorData *error;
+
+		copy->relid = relid;
+		error = mm_attempt(copy_index, copy);
 		if (error != NULL)
 			ereport(WARNING,
 					(errmsg("the new table of model \"%s\" cannot have index \"%s\"",
-							model->name, get_rel_name(copy.index)),
+							copy->model->name, copy->name),
 					 errdetail_internal("%s", error->message)));
 	}
+}
+
+void
+mm_store_copy_indexes(const Model *model, Oid from, Oid to)
+{
+	/* An index can hold code, which is not to be run as another role. */
+	if (mm_relation_owner(from) == mm_relation_owner(to))
+		mm_store_put_indexes(handmade_indexes(model, from), to);
+}
+
+List *
+mm_store_lift_indexes(const Model *model, Oid relid)
+{
+	List *copies = handmade_indexes(model, relid);
+
+	drop_indexes(indexes_named(relid, ""));
+	return copies;
 }
 
 /* The column that an element is, bare or in parentheses, or NULL. */

@@ -90,6 +90,10 @@ extern List *mm_store_stale_indexes(const Model *model, Oid relid);
 /* Gives a new table the indexes made by hand on an old one, warning of any that fail. */
 extern void mm_store_copy_indexes(const Model *model, Oid from, Oid to);
 
+/* The first drops every index, and returns those made by hand for the second to build. */
+extern List *mm_store_lift_indexes(const Model *model, Oid relid);
+extern void mm_store_put_indexes(List *copies, Oid relid);
+
 /* Refuses an index on a column that is not among these Columns. */
 extern void mm_store_check_indexes(const Model *model, const List *columns);
 

@@ -169,6 +169,24 @@ def test_reader_with_an_older_snapshot_sees_no_gap(shop):
     assert reader.value("SELECT count(*) FROM shop.orders") == 10
 
 
+def test_reader_with_an_older_snapshot_sees_no_gap_in_a_replaced_table(shop):
+    shop.model("shop.orders", ORDERS, properties="indexes = ('id')")
+    shop.model("shop.totals", TOTALS, header="clustered_by total")
+    shop.apply()
+    table = shop.status("physical_table")["shop.orders"]
+    shop.execute(f"CREATE INDEX ON {table} (amount)")
+    keys = "SELECT indkey::text FROM pg_index WHERE indrelid = %s::regclass ORDER BY 1"
+    before = shop.column(keys, table)
+    reader = shop.connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    shop.execute("ALTER TABLE raw.orders ALTER customer_id TYPE bigint")
+    shop.assert_refresh("shop.totals", totals_of(ORDERS), "REINITIALIZE")
+    assert [reader.value(f"SELECT count(*) FROM shop.{name}") for name in ("orders", "totals")] == [20, 5]
+    assert shop.column(keys, table) == before
+    shop.add_order()
+    shop.assert_refresh("shop.totals", totals_of(ORDERS))
+
+
 def test_reader_with_a_snapshot_from_before_the_first_refresh_is_told(shop):
     shop.chain()
     shop.model("shop.orders", PAID, properties="initialize = ON_SCHEDULE")
