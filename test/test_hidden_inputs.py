@@ -1,4 +1,5 @@
 """What a model depends on without saying so: a choice among ties, and the parts of a function or a type."""
+import pytest
 
 
 def test_a_join_follows_the_row_that_was_chosen_among_ties(db):
@@ -54,3 +55,23 @@ def test_so_does_a_setting_of_a_function(db):
     db.deploy("days", query)
     db.execute("ALTER FUNCTION day_of SET TimeZone = 'Asia/Tokyo'")
     db.assert_refresh("days", query, "REINITIALIZE")
+
+
+@pytest.mark.parametrize("mode", ["INCREMENTAL", "FULL"])
+@pytest.mark.parametrize("query, create, one, other, drop", [
+    ("SELECT v ### 3 AS v FROM t", "OPERATOR ### (leftarg = int, rightarg = int, function = {})",
+     "int4pl", "int4mul", "OPERATOR ### (int, int)"),
+    ("SELECT v FROM t WHERE v ### ANY ('{3}')", "OPERATOR ### (leftarg = int, rightarg = int, function = {})",
+     "int4lt", "int4gt", "OPERATOR ### (int, int)"),
+    ("SELECT word::int FROM t", "CAST (text AS int) WITH FUNCTION {}(text)", "length", "ascii", "CAST (text AS int)"),
+    ("SELECT word::int FROM t", "CAST (text AS int) WITH {}", "INOUT", "FUNCTION ascii(text)", "CAST (text AS int)"),
+    ("SELECT word < '9' COLLATE mine AS low FROM t", "COLLATION mine (provider = icu, locale = '{}')",
+     "und", "und-u-kn", "COLLATION mine"),
+    ("SELECT (v / 3.0)::mine::text FROM t", "DOMAIN mine AS numeric(5, {})", "1", "2", "DOMAIN mine"),
+])
+def test_so_does_an_object_made_again_under_its_name(db, mode, query, create, one, other, drop):
+    db.execute("CREATE TABLE t AS SELECT v, v || '0' AS word FROM generate_series(2, 4) v")
+    db.execute(f"CREATE {create.format(one)}")
+    db.deploy("m", query, refresh_mode=mode)
+    db.execute(f"DROP {drop}; CREATE {create.format(other)}")
+    db.assert_refresh("m", query, ("REINITIALIZE", "FULL") if mode == "FULL" else "REINITIALIZE")

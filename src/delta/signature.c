@@ -161,11 +161,19 @@ sign_function(Oid function, void *arg)
 	return false;
 }
 
+/* Text names an operator, a cast or a collation alike after it has been made anew. */
+void
+mm_sign_identity(Survey *survey, Oid object)
+{
+	appendStringInfo(&survey->signature, " uses %u", object);
+}
+
 void
 mm_sign_function(Survey *survey, Oid function)
 {
 	Signing signing = {survey, NIL};
 
+	mm_sign_identity(survey, function);
 	(void) sign_function(function, &signing);
 }
 
@@ -204,6 +212,7 @@ mm_sign_type(Survey *survey, Oid type)
 	if (type < FirstNormalObjectId)
 		return;
 	survey->has_own_types = true;
+	mm_sign_identity(survey, type);
 	type = getBaseType(type);
 	if (get_typtype(type) == TYPTYPE_ENUM)
 		appendStringInfoString(&survey->signature, assume(survey, describe_labels, type));

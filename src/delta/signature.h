@@ -8,6 +8,7 @@
 #include "delta/survey.h"
 
 /* Each of these appends to the survey's signature. */
+extern void mm_sign_identity(Survey *survey, Oid object);
 extern void mm_sign_function(Survey *survey, Oid function);
 extern void mm_sign_type(Survey *survey, Oid type);
 extern void mm_sign_source(Survey *survey, const Source *source);

@@ -431,6 +431,9 @@ check_node(Walk *walk, Node *node)
 		case T_RowExpr:
 			check_type(walk, exprType(node));
 			break;
+		case T_CollateExpr:
+			mm_sign_identity(walk->survey, exprCollation(node));
+			break;
 		case T_SQLValueFunction:
 			check_value_function(walk, (SQLValueFunction *) node);
 			break;
@@ -457,7 +460,6 @@ check_node(Walk *walk, Node *node)
 		case T_CaseTestExpr:
 		case T_CaseWhen:
 		case T_CoalesceExpr:
-		case T_CollateExpr:
 		case T_CommonTableExpr:
 		case T_FieldSelect:
 		case T_FromExpr:
