@@ -1,18 +1,35 @@
 """What a model depends on without saying so: a choice among ties, and the parts of a function or a type."""
 import pytest
 
+# Each chooses one value of b.c for a row of a, and may choose either.
+CHOICES = [
+    "SELECT c FROM b WHERE b.a = a.id LIMIT 1",
+    "SELECT DISTINCT ON (b.a) c FROM b WHERE b.a = a.id",
+    "SELECT c FROM (SELECT c, row_number() OVER () AS n FROM b WHERE b.a = a.id) numbered WHERE n = 1",
+    "SELECT (array_agg(c))[1] AS c FROM b WHERE b.a = a.id",
+    "SELECT unnest((ARRAY(SELECT c FROM b WHERE b.a = a.id))[1:1]) AS c",
+    "SELECT max(c) AS c FROM (SELECT c FROM b WHERE b.a = a.id LIMIT 1) one",
+    "SELECT c FROM (SELECT) one LEFT JOIN (SELECT c FROM b WHERE b.a = a.id LIMIT 1) b ON true",
+    "(SELECT c FROM b WHERE b.a = a.id LIMIT 1) UNION ALL SELECT 0",
+]
 
-def test_a_join_follows_the_row_that_was_chosen_among_ties(db):
+
+@pytest.mark.parametrize("choice", CHOICES)
+@pytest.mark.parametrize("query", [
+    "SELECT c.id, c.label FROM a LEFT JOIN LATERAL ({}) b ON true LEFT JOIN c ON c.id = b.c WHERE c.id > 0",
+    "SELECT t.* FROM a LEFT JOIN LATERAL (SELECT c.* FROM ({}) b JOIN c ON c.id = b.c) t ON true",
+    "SELECT t.* FROM a, LATERAL (SELECT max(c.id) AS id, max(label) FROM ({}) b LEFT JOIN c ON c.id = b.c) t"])
+def test_a_join_follows_the_row_that_was_chosen_among_ties(db, query, choice):
     db.execute("""
         CREATE TABLE a AS SELECT 1 AS id;
         CREATE TABLE b AS SELECT 1 AS a, i AS c, 0 AS unread FROM generate_series(1, 2) i;
         CREATE TABLE c AS SELECT i AS id, 'old' AS label FROM generate_series(1, 2) i""")
-    db.deploy("chosen", """SELECT c.id, c.label
-        FROM a LEFT JOIN LATERAL (SELECT c FROM b WHERE b.a = a.id LIMIT 1) b ON true LEFT JOIN c ON c.id = b.c""")
+    db.deploy("chosen", query.format(choice))
     chosen = db.value("SELECT id FROM chosen")
     db.execute("UPDATE b SET unread = 1 WHERE c = %s", chosen)  # a scan now finds the other row first
     db.execute("UPDATE c SET label = 'new' WHERE id = %s", chosen)
-    db.assert_refresh("chosen", f"SELECT id, label FROM c WHERE id = {chosen}", "INCREMENTAL")
+    db.assert_refresh("chosen", "SELECT id, label FROM c WHERE id = (SELECT id FROM chosen)", "INCREMENTAL")
+    assert db.value("SELECT count(*) FROM chosen") == 1
 
 
 def test_a_replaced_default_or_transition_function_reinitializes(db):

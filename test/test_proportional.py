@@ -128,6 +128,8 @@ QUERIES = {
     "join onto a lateral": f"""SELECT c.name, d.label
         FROM customers c LEFT JOIN LATERAL (SELECT d1 {OF_CUSTOMER} ORDER BY id DESC LIMIT 1) last ON true
         LEFT JOIN dim1 d ON d.id = last.d1""",
+    "join onto a limit within a subquery": f"""SELECT c.name, (SELECT sum(label)
+        FROM (SELECT d1 {OF_CUSTOMER} ORDER BY id LIMIT 3) first JOIN dim1 d ON d.id = first.d1) FROM customers c""",
     "subquery in a join condition": f"""SELECT c.name, last.amount
         FROM customers c LEFT JOIN orders last ON last.id = (SELECT max(id) {OF_CUSTOMER})""",
     "unnest": "SELECT id, tag FROM orders, unnest(tags) tag WHERE status = 'paid'",

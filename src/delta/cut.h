@@ -73,6 +73,8 @@ typedef struct Totals
 	Node *image;
 } Totals;
 
+extern bool mm_has_total(const Aggref *call);
+
 /* NULL if some aggregate of the atom has no running total. */
 extern Stage *mm_totals_stage(Program *program, Atom *atom);
 

@@ -11,6 +11,10 @@
  * same rows now as they had, so joining the driver to their current rows and
  * then to its change finds the key.  That join is a Probe.  No earlier state of
  * anything is needed, and leaving out an atom or a qual only finds more keys.
+ *
+ * The same rows need not give the same answer twice, though: among ties a probe
+ * might pick others than the stage did.  So it takes every row that a LIMIT or a
+ * DISTINCT ON chooses from, and leaves out any other atom that has a choice.
  */
 #include "postgres.h"
 
@@ -74,6 +78,41 @@ leads_to(const Atom *atom, List *remaining, List *quals)
 		   is_joined_to(atom, mm_atom_ids(remaining), quals);
 }
 
+/* Whether the order in which an operator meets its rows can show in its result. */
+static bool
+has_choice(const Atom *atom)
+{
+	if (atom->kind != ATOM_AGGREGATE)
+		return atom->rows != NULL && atom->kind != ATOM_SCALAR;
+	foreach_item(Node, value, atom->values)
+		if (IsA(value, Aggref) && !mm_has_total((Aggref *) value))
+			return true;
+	return false;
+}
+
+/* Whether the atom, in a probe, is sure to have all the rows that it had in the stage. */
+static bool
+is_covered(Atom *atom, bool may_have_more)
+{
+	if (!is_dependent(atom))
+		return true;
+	may_have_more &= mm_picks_rows(atom) || atom->kind == ATOM_UNION;
+	if (has_choice(atom) && !may_have_more)
+		return false;
+	foreach_item(Term, term, mm_atom_terms(atom))
+		foreach_item(Atom, inner, term->atoms)
+			if (!is_covered(inner, may_have_more))
+				return false;
+	return true;
+}
+
+static bool
+may_join(const Prefix *prefix, Atom *atom)
+{
+	return is_covered(atom, true) &&
+		   bms_is_subset(mm_atom_references(atom), mm_atom_ids(prefix->atoms));
+}
+
 static void
 add_probe(Stage *stage, const Prefix *prefix)
 {
@@ -101,8 +140,8 @@ add_probes(Stage *stage, const Prefix *outer, List *atoms, List *quals)
 		if (is_dependent(atom))
 			foreach_item(Term, inner, mm_atom_terms(atom))
 				add_probes(stage, &prefix, inner->atoms, inner->quals);
-		if (atom->kind == ATOM_INPUT || !is_dependent(atom) ||
-			leads_to(atom, remaining, prefix.quals))
+		if (may_join(&prefix, atom) &&
+			(!is_dependent(atom) || leads_to(atom, remaining, prefix.quals)))
 			prefix.atoms = lappend(prefix.atoms, atom);
 		if (atom->kind == ATOM_INPUT)
 			add_probe(stage, &prefix);
@@ -266,8 +305,8 @@ holds_operator(Atom *atom)
 
 /*
  * The first atom with an operator whose result a later dependent one goes by.
- * A probe cannot work back through an operator to the driving rows, and among
- * ties it might pick other rows than the stage did; so that result is stored.
+ * A probe can seldom work back through an operator to the driving rows, so that
+ * result is stored.
  */
 static Atom *
 first_barrier(const Term *term)

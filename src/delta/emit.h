@@ -17,6 +17,7 @@ typedef struct Emitter
 	int depth;
 	int guc_level;
 	bool may_scan;
+	bool in_probe; /* where operators that pick among stored rows pass them all */
 
 	/* The ids of the input atoms that read their change, or their earlier rows */
 	Bitmapset *changes;

@@ -29,12 +29,14 @@ static void
 emit_probe(Emitter *emitter, const Probe *probe, List *columns)
 {
 	emitter->changes = bms_make_singleton(probe->changed->id);
+	emitter->in_probe = true;
 	mm_emit(emitter, "%s",
 			mm_emit_select(emitter, probe->term->outputs, columns, NULL, true) > 0
 				? ", 1"
 				: " 1");
 	mm_emit_from_where(emitter, probe->term);
 	emitter->changes = NULL;
+	emitter->in_probe = false;
 }
 
 void

@@ -158,6 +158,8 @@ void
 mm_emit_operator(Emitter *emitter, const Atom *atom)
 {
 	bool is_value = atom->kind == ATOM_SCALAR || atom->kind == ATOM_ARRAY;
+	bool passes_all = emitter->in_probe && mm_picks_rows(atom) &&
+					  mm_has_inputs(unconstify(Atom *, atom));
 
 	if (is_value)
 	{
@@ -165,7 +167,7 @@ mm_emit_operator(Emitter *emitter, const Atom *atom)
 		mm_emit_open(emitter);
 	}
 	mm_emit(emitter, "SELECT");
-	if (atom->kind == ATOM_FIRST)
+	if (atom->kind == ATOM_FIRST && !passes_all)
 	{
 		emit_keys(emitter, " DISTINCT ON (", atom, atom->keys, false);
 		mm_emit(emitter, ")%s", bms_is_empty(atom->used) ? " true" : "");
@@ -174,6 +176,8 @@ mm_emit_operator(Emitter *emitter, const Atom *atom)
 	mm_emit_line(emitter);
 	mm_emit(emitter, "FROM ");
 	mm_emit_union(emitter, atom->rows);
+	if (passes_all)
+		return;
 
 	if (atom->kind == ATOM_AGGREGATE)
 		mm_emit_group_by(emitter, atom);

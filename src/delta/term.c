@@ -325,6 +325,12 @@ mm_is_single_row(const Atom *atom)
 		   atom->input->stage->single_row;
 }
 
+bool
+mm_picks_rows(const Atom *atom)
+{
+	return atom->kind == ATOM_LIMIT || atom->kind == ATOM_FIRST;
+}
+
 static Node *
 rewrite_node(Node *node, Rewriting *rewriting)
 {

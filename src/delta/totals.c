@@ -78,8 +78,8 @@ argument_parts(const Aggref *call)
 	return list_make1(argument);
 }
 
-static bool
-has_total(const Aggref *call)
+bool
+mm_has_total(const Aggref *call)
 {
 	if (call->aggdistinct != NIL || OidIsValid(mm_extreme_operator(call)))
 		foreach_item(Node, part, argument_parts(call))
@@ -340,7 +340,7 @@ mm_totals_stage(Program *program, Atom *atom)
 
 	foreach_item(Node, value, atom->values)
 	{
-		if (IsA(value, Aggref) && !has_total((Aggref *) value))
+		if (IsA(value, Aggref) && !mm_has_total((Aggref *) value))
 			return NULL;
 		has_distinct |= counts_distinct(value);
 	}
