@@ -106,6 +106,10 @@ QUERIES = {
     "best of each": """SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY customer ORDER BY amount DESC, id)
         FROM orders) ranked WHERE row_number <= 2""",
     "top ten": f"{TOTALS} ORDER BY total DESC, customer LIMIT 10",
+    "top ten by name": """SELECT 'c' || customer AS name, sum(amount) FROM orders
+        GROUP BY 1 ORDER BY 1 DESC LIMIT 10 OFFSET 5""",
+    "top ten with names for ties": """SELECT c.name, count(*) / 20 AS n
+        FROM orders o JOIN customers c ON c.id = o.customer GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10""",
     **{operator.lower(): f"SELECT customer, items FROM orders {operator} SELECT customer, items FROM refunds"
        for operator in ("UNION", "UNION ALL", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL")},
     "exists": f"SELECT name FROM customers c WHERE EXISTS (SELECT {OF_CUSTOMER} AND o.amount > 95)",

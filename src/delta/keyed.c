@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+
 #include "common/lists.h"
 #include "common/names.h"
 #include "delta/cut.h"
@@ -127,22 +130,67 @@ restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys
 }
 
 /* The copies share their ids with the originals, which is all that Vars go by. */
-static Term *
-restrict_operator(Emitter *emitter, const Stage *stage, const Bitmapset *null_keys)
+static Atom *
+with_rows(const Atom *original, List *arms)
 {
-	const Term *term = linitial(stage->arms);
-	const Atom *original = mm_stage_operator(stage);
 	Atom *atom = palloc(sizeof(Atom));
 
 	*atom = *original;
 	atom->rows = palloc(sizeof(Atom));
 	*atom->rows = *original->rows;
-	atom->rows->arms = NIL;
-	foreach_item(Term, arm, original->rows->arms)
-		atom->rows->arms =
-			lappend(atom->rows->arms, restrict_term(emitter, stage, arm,
-													mm_arm_keys(atom, arm), null_keys));
-	return mm_term(list_make1(atom), term->quals, term->outputs);
+	atom->rows->arms = arms;
+	return atom;
+}
+
+/* Only the rows that are sure to come after the limit and its offset are dropped. */
+static Term *
+leading_rows(const Atom *limit, Term *rows)
+{
+	Atom *leading = with_rows(limit, list_make1(rows));
+	Node *count = linitial(limit->bounds);
+	Node *offset = lsecond(limit->bounds);
+
+	if (count != NULL && offset != NULL)
+	{
+		count =
+			mm_call(F_INT8SMALLER, list_make2(count, mm_int8_constant(PG_INT64_MAX / 2)));
+		count = mm_call(F_INT8PL, list_make2(count, offset));
+	}
+	leading->bounds = list_make2(count, NULL);
+	leading->used = limit->rows->used;
+	return mm_term(list_make1(leading), NIL, mm_column_vars(leading));
+}
+
+/* What a LIMIT can choose from: the first rows in its index, and any too long for it. */
+static List *
+candidate_arms(const Atom *limit)
+{
+	const Term *rows = linitial(limit->rows->arms);
+	Node *fits = mm_fits_order_index(limit);
+
+	if (fits == NULL)
+		return limit->rows->arms;
+	return list_make2(
+		leading_rows(limit, mm_term(rows->atoms, list_make1(fits), rows->outputs)),
+		mm_term(rows->atoms, list_make1(negate_clause(fits)), rows->outputs));
+}
+
+static Term *
+restrict_operator(Emitter *emitter, const Stage *stage, const Bitmapset *null_keys)
+{
+	const Term *term = linitial(stage->arms);
+	const Atom *atom = mm_stage_operator(stage);
+	List *arms = NIL;
+
+	if (atom->kind == ATOM_LIMIT)
+		arms = candidate_arms(atom);
+	else if (stage->keys == NIL)
+		arms = atom->rows->arms;
+	else
+		foreach_item(Term, arm, atom->rows->arms)
+			arms = lappend(arms, restrict_term(emitter, stage, arm,
+											   mm_arm_keys(atom, arm), null_keys));
+	return mm_term(list_make1(with_rows(atom, arms)), term->quals, term->outputs);
 }
 
 char *
@@ -151,10 +199,10 @@ mm_stage_recompute_query(Program *program, const Stage *stage, const Bitmapset *
 	Emitter emitter = mm_emit_begin(program);
 	Term *term = linitial(stage->arms);
 
-	if (stage->keys != NIL && stage->driver != NULL)
-		term = restrict_term(&emitter, stage, term, stage->key_values, null_keys);
-	else if (stage->keys != NIL)
+	if (stage->driver == NULL)
 		term = restrict_operator(&emitter, stage, null_keys);
+	else if (stage->keys != NIL)
+		term = restrict_term(&emitter, stage, term, stage->key_values, null_keys);
 	mm_emit_terms(&emitter, list_make1(term), stage->stored);
 	return mm_emit_finish(&emitter);
 }

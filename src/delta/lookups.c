@@ -13,10 +13,13 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -32,6 +35,7 @@
 
 /* Four bytes a character, and three such columns, still fit in a B-tree. */
 #define MAX_BOUNDED_CHARACTERS 200
+#define MAX_BOUNDED_BYTES INT64CONST(800)
 #define MAX_LOOKUP_COLUMNS 3
 
 static Node *
@@ -71,14 +75,20 @@ mm_comparisons(List *quals, const Atom *atom)
 	return comparisons;
 }
 
-bool
-mm_index_finds_values(Relation index)
+static bool
+can_search(Relation index)
 {
 	Oid method = index->rd_rel->relam;
 
-	return index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
+	return index->rd_index->indisvalid &&
 		   (method == BTREE_AM_OID || method == HASH_AM_OID || method == SPGIST_AM_OID ||
 			method == GIST_AM_OID);
+}
+
+bool
+mm_index_finds_values(Relation index)
+{
+	return can_search(index) && RelationGetIndexPredicate(index) == NIL;
 }
 
 /* Lookups are compared and built under this search_path, whoever's they are. */
@@ -92,6 +102,15 @@ begin_naming(void)
 }
 
 static char *
+deparse_over(Relation table, Node *expression)
+{
+	return deparse_expression(
+		expression,
+		deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
+		false, false);
+}
+
+static char *
 leading_expression(Relation table, Relation index)
 {
 	AttrNumber column = index->rd_index->indkey.values[0];
@@ -99,13 +118,12 @@ leading_expression(Relation table, Relation index)
 
 	if (column != 0)
 		return pstrdup(quote_identifier(get_attname(relid, column, false)));
-	return deparse_expression(
-		without_relabeling(linitial(RelationGetIndexExpressions(index))),
-		deparse_context_for(RelationGetRelationName(table), relid), false, false);
+	return deparse_over(table,
+						without_relabeling(linitial(RelationGetIndexExpressions(index))));
 }
 
 static bool
-has_index(Oid relid, List *leading)
+has_index(Oid relid, List *leading, const char *predicate)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	int level = begin_naming();
@@ -116,8 +134,10 @@ has_index(Oid relid, List *leading)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		found |= mm_index_finds_values(index) &&
-				 mm_names_contain(leading, leading_expression(table, index));
+		found |= can_search(index) &&
+				 mm_names_contain(leading, leading_expression(table, index)) &&
+				 strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
+						predicate) == 0;
 		index_close(index, AccessShareLock);
 	}
 	AtEOXact_GUC(false, level);
@@ -128,7 +148,7 @@ has_index(Oid relid, List *leading)
 bool
 mm_lookup_is_served(const Lookup *lookup, Oid relid)
 {
-	return has_index(relid, lookup->leading);
+	return has_index(relid, lookup->leading, lookup->predicate);
 }
 
 static bool
@@ -152,10 +172,10 @@ mm_is_indexed(Program *program, const Var *column)
 	const Input *input = mm_atom_by_id(program, column->varno)->input;
 
 	return input != NULL &&
-		   (is_ours(input) ||
-			has_index(input->source->relid,
-					  list_make1(index_expression(program,
-												  (Node *) unconstify(Var *, column)))));
+		   (is_ours(input) || has_index(input->source->relid,
+										list_make1(index_expression(
+											program, (Node *) unconstify(Var *, column))),
+										""));
 }
 
 static bool
@@ -219,7 +239,7 @@ method_for_any_length(const Node *operand)
 /* "options" has what follows each operand, if anything does. */
 static void
 add_lookup(Program *program, const Input *input, const char *method, List *operands,
-		   List *options)
+		   List *options, Node *predicate)
 {
 	Lookup *lookup = palloc0(sizeof(Lookup));
 	List *elements = NIL;
@@ -237,9 +257,11 @@ add_lookup(Program *program, const Input *input, const char *method, List *opera
 						 options ? (char *) list_nth(options, item_index(operand)) : ""));
 	}
 	lookup->input = input;
-	lookup->definition = psprintf("%s(%s)", method, mm_names_join(elements, ", "));
+	lookup->predicate = predicate ? index_expression(program, predicate) : "";
+	lookup->definition = psprintf("%s(%s)%s%s", method, mm_names_join(elements, ", "),
+								  predicate ? " WHERE " : "", lookup->predicate);
 	foreach_item(Lookup, known, program->lookups)
-		if (known->input == input &&
+		if (known->input == input && strcmp(known->predicate, lookup->predicate) == 0 &&
 			mm_names_contain(lookup->leading, linitial(known->leading)))
 			return;
 	program->lookups = lappend(program->lookups, lookup);
@@ -264,10 +286,10 @@ want(Program *program, const Atom *atom, List *operands)
 			unbounded = operand;
 	}
 	if (sortable != NIL)
-		add_lookup(program, atom->input, "", sortable, NIL);
+		add_lookup(program, atom->input, "", sortable, NIL, NULL);
 	if (unbounded != NULL)
 		add_lookup(program, atom->input, method_for_any_length(unbounded),
-				   list_make1(unbounded), NIL);
+				   list_make1(unbounded), NIL, NULL);
 }
 
 /* For each atom that it is compared with: by equalities, or else by the rest. */
@@ -331,27 +353,83 @@ want_for_keys(Program *program, const Term *term, List *keys)
 		want(program, best, key_operands(keys, best));
 }
 
-/* Sorting takes over from the first column that might be too long for a B-tree. */
-static void
-want_for_order(Program *program, const Atom *limit)
+/* NULL unless the operand is a string. */
+static Node *
+byte_length(Node *operand)
+{
+	Oid type = getBaseType(exprType(operand));
+
+	if (type == BPCHAROID || type == BYTEAOID)
+		return mm_call(type == BYTEAOID ? F_OCTET_LENGTH_BYTEA : F_OCTET_LENGTH_BPCHAR,
+					   list_make1(mm_cast(operand, type)));
+	return IsBinaryCoercible(type, TEXTOID)
+			   ? mm_call(F_OCTET_LENGTH_TEXT, list_make1(mm_cast(operand, TEXTOID)))
+			   : NULL;
+}
+
+/* Sorting takes over from the first column that has no bound and is no string. */
+static List *
+order_operands(const Atom *limit)
 {
 	const Term *rows = linitial(limit->rows->arms);
 	List *operands = NIL;
-	List *options = NIL;
 
 	foreach_item(Key, key, limit->order)
 	{
 		Node *operand = list_nth(rows->outputs, key->column - 1);
-		const char *direction = mm_sort_direction(operand, key);
 
-		if (direction == NULL || !is_bounded(operand))
+		if (item_index(key) == MAX_LOOKUP_COLUMNS ||
+			mm_sort_direction(operand, key) == NULL ||
+			(!is_bounded(operand) && byte_length(operand) == NULL))
 			break;
 		operands = lappend(operands, operand);
-		options = lappend(options, pstrdup(direction));
 	}
+	return operands;
+}
+
+/* The bytes in the longest of the operands that have no bound; NULL if all have one. */
+static Node *
+longest(List *operands)
+{
+	MinMaxExpr *greatest = makeNode(MinMaxExpr);
+
+	greatest->minmaxtype = INT8OID;
+	greatest->op = IS_GREATEST;
+	greatest->args = list_make1(mm_int8_constant(0));
+	foreach_item(Node, operand, operands)
+		if (!is_bounded(operand))
+			greatest->args =
+				lappend(greatest->args, mm_cast(byte_length(operand), INT8OID));
+	return list_length(greatest->args) > 1 ? (Node *) greatest : NULL;
+}
+
+Node *
+mm_fits_order_index(const Atom *limit)
+{
+	Node *length = longest(order_operands(limit));
+
+	return length ? mm_comparison(Int8LessOperator, length,
+								  mm_int8_constant(MAX_BOUNDED_BYTES))
+				  : NULL;
+}
+
+static void
+want_for_order(Program *program, const Atom *limit)
+{
+	const Atom *rows = linitial(((Term *) linitial(limit->rows->arms))->atoms);
+	List *operands = order_operands(limit);
+	Node *fits = mm_fits_order_index(limit);
+	List *options = NIL;
+
+	foreach_item(Node, operand, operands)
+		options =
+			lappend(options, pstrdup(mm_sort_direction(
+								 operand, list_nth(limit->order, item_index(operand)))));
 	if (operands != NIL)
-		add_lookup(program, ((Atom *) linitial(rows->atoms))->input, "", operands,
-				   options);
+		add_lookup(program, rows->input, "", operands, options, fits);
+	if (fits != NULL)
+		add_lookup(program, rows->input, "", list_make1(longest(operands)), NIL,
+				   negate_clause(fits));
 }
 
 /* Running totals look up a group only when its least or greatest value leaves. */

@@ -35,6 +35,12 @@ extern bool mm_index_finds_values(Relation index);
 /* Whether a column of an input has an index, or will be given one. */
 extern bool mm_is_indexed(Program *program, const Var *column);
 
+/*
+ * For the LIMIT of a stage, the condition under which a row is in the index on
+ * its order, or NULL if every row is.  The others have an index of their own.
+ */
+extern Node *mm_fits_order_index(const Atom *limit);
+
 extern void mm_list_lookups(Program *program);
 
 #endif

@@ -74,8 +74,9 @@ struct Stage
 typedef struct Lookup
 {
 	const Input *input;
-	char *definition; /* what follows the table's name in CREATE INDEX */
-	List *leading;	  /* SQL expressions; any index that starts with one will do */
+	char *definition;	   /* what follows the table's name in CREATE INDEX */
+	List *leading;		   /* SQL expressions; any index that starts with one will do */
+	const char *predicate; /* which the index must have, as SQL; empty for none */
 } Lookup;
 
 typedef struct Program
