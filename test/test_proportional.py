@@ -82,7 +82,9 @@ QUERIES = {
     "join with an inequality": """SELECT c.name, o.id
         FROM customers c LEFT JOIN orders o ON o.customer = c.id AND o.amount > c.credit""",
     "join on a range": """SELECT c.name, d.label
-        FROM customers c LEFT JOIN dim1 d ON d.id >= c.id AND d.id < c.id + 2 AND c.id > d.id - 2""",
+        FROM customers c LEFT JOIN dim1 d ON d.id BETWEEN c.id - 1 AND c.id + 1""",
+    "join on a range of time": """SELECT a.id, b.amount FROM orders a
+        LEFT JOIN orders b ON b.placed > a.placed - interval '3 hours' AND b.placed < a.placed + interval '1 min'""",
     "running totals": """SELECT customer, count(*), sum(amount), avg(items), min(amount), max(amount)
         FROM orders GROUP BY customer""",
     "other aggregates": """SELECT customer, sum(kg), stddev(items), string_agg(status, ',' ORDER BY id),
@@ -139,8 +141,7 @@ QUERIES = {
     "unnest": "SELECT id, tag FROM orders, unnest(tags) tag WHERE status = 'paid'",
     "jsonb set function": "SELECT id, key, value FROM orders, jsonb_each(extras)",
     "cte read twice": f"""WITH t AS ({TOTALS})
-        SELECT a.customer, a.total - b.total AS lead FROM t a JOIN t b ON b.customer = a.customer + 1
-        AND a.customer = b.customer - 1""",
+        SELECT a.customer, a.total - b.total AS lead FROM t a JOIN t b ON b.customer = a.customer + 1""",
     "view": "SELECT c.name, sum(p.amount) FROM paid p JOIN customers c ON c.id = p.customer GROUP BY c.name",
     "partitions": "SELECT customer, sum(pages), array_agg(id ORDER BY id) FROM visits GROUP BY customer",
     "huge groups": "SELECT status, count(*), sum(amount), avg(amount) FROM orders GROUP BY status",

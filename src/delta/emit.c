@@ -17,6 +17,7 @@
 
 #include "common/lists.h"
 #include "delta/emit.h"
+#include "delta/lookups.h"
 
 int
 mm_begin_deparsing(void)
@@ -348,6 +349,18 @@ emit_qual(Emitter *emitter, const Node *qual)
 	emit_exists(emitter, atom);
 }
 
+static List *
+search_quals(const Emitter *emitter, const Term *term)
+{
+	List *quals = list_copy(term->quals);
+
+	foreach_item(Atom, atom, term->atoms)
+		if (emitter->is_incremental && atom->kind == ATOM_INPUT &&
+			!bms_is_member(atom->id, emitter->changes))
+			quals = list_concat(quals, mm_shifted_bounds(term->quals, atom));
+	return quals;
+}
+
 void
 mm_emit_from_where(Emitter *emitter, const Term *term)
 {
@@ -356,7 +369,7 @@ mm_emit_from_where(Emitter *emitter, const Term *term)
 	foreach_item(Atom, atom, term->atoms)
 		if (!atom->is_filter)
 			emit_atom(emitter, atom, emitted++ == 0);
-	foreach_item(Node, qual, term->quals)
+	foreach_item(Node, qual, search_quals(emitter, term))
 	{
 		mm_emit_line(emitter);
 		mm_emit(emitter, "%s", item_index(qual) == 0 ? "WHERE " : "  AND ");

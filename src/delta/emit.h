@@ -16,6 +16,7 @@ typedef struct Emitter
 	StringInfoData sql;
 	int depth;
 	int guc_level;
+	bool is_incremental; /* so few rows are wanted, and an error is not the end */
 	bool may_scan;
 	bool in_probe; /* where operators that pick among stored rows pass them all */
 

@@ -199,6 +199,7 @@ mm_stage_recompute_query(Program *program, const Stage *stage, const Bitmapset *
 	Emitter emitter = mm_emit_begin(program);
 	Term *term = linitial(stage->arms);
 
+	emitter.is_incremental = true;
 	if (stage->driver == NULL)
 		term = restrict_operator(&emitter, stage, null_keys);
 	else if (stage->keys != NIL)

@@ -46,6 +46,23 @@ without_relabeling(Node *expression)
 	return expression;
 }
 
+static Comparison *
+describe_comparison(const OpExpr *qual, int side)
+{
+	Comparison *comparison = palloc(sizeof(Comparison));
+	Oid estimator = get_oprrest(qual->opno);
+	Node *other = list_nth(qual->args, !side);
+
+	*comparison = (Comparison){.operand = without_relabeling(list_nth(qual->args, side)),
+							   .other = other,
+							   .others = mm_expression_references(other),
+							   .is_equality = mm_is_equality((const Node *) qual),
+							   .is_below = (estimator == F_SCALARLTSEL ||
+											estimator == F_SCALARLESEL) == (side == 0),
+							   .is_built_in = qual->opno < FirstNormalObjectId};
+	return comparison;
+}
+
 List *
 mm_comparisons(List *quals, const Atom *atom)
 {
@@ -58,18 +75,12 @@ mm_comparisons(List *quals, const Atom *atom)
 			continue;
 		for (int side = 0; side < 2; side++)
 		{
-			Node *operand = list_nth(((OpExpr *) qual)->args, side);
-			Bitmapset *others =
-				mm_expression_references(list_nth(((OpExpr *) qual)->args, !side));
-			Comparison *comparison;
+			Comparison *comparison = describe_comparison((OpExpr *) qual, side);
 
-			if (!bms_equal(mm_expression_references(operand), only) ||
-				bms_is_empty(others) || bms_overlap(others, only))
-				continue;
-			comparison = palloc(sizeof(Comparison));
-			*comparison =
-				(Comparison){without_relabeling(operand), others, mm_is_equality(qual)};
-			comparisons = lappend(comparisons, comparison);
+			if (bms_equal(mm_expression_references(comparison->operand), only) &&
+				!bms_is_empty(comparison->others) &&
+				!bms_overlap(comparison->others, only))
+				comparisons = lappend(comparisons, comparison);
 		}
 	}
 	return comparisons;
@@ -308,9 +319,9 @@ want_for_joins(Program *program, const Atom *atom, List *quals)
 			if (!bms_equal(comparison->others, first->others))
 				continue;
 			if (comparison->is_equality)
-				equal = lappend(equal, comparison->operand);
+				equal = lappend(equal, mm_searched_operand(comparison));
 			else
-				ordered = lappend(ordered, comparison->operand);
+				ordered = lappend(ordered, mm_searched_operand(comparison));
 		}
 		want(program, atom, equal != NIL ? equal : ordered);
 	}

@@ -9,12 +9,18 @@
 
 #include "delta/term.h"
 
+/* More seconds than any zone's offset, or any change to it */
+#define ZONE_SLACK (26 * INT64CONST(3600))
+
 /* A qual that compares an expression over one atom with one over others. */
 typedef struct Comparison
 {
 	Node *operand;
+	Node *other;
 	Bitmapset *others;
 	bool is_equality;
+	bool is_below; /* otherwise, whether the operand is the smaller */
+	bool is_built_in;
 } Comparison;
 
 /* A key such as date_trunc('day', ts), as bounds on the column under it. */
@@ -29,6 +35,10 @@ extern List *mm_comparisons(List *quals, const Atom *atom);
 
 /* NULL if the key is no such thing.  In range.c. */
 extern Range *mm_key_range(Node *key);
+
+/* shift.c: what an index must be on, and implied quals that let it be used */
+extern Node *mm_searched_operand(const Comparison *comparison);
+extern List *mm_shifted_bounds(List *quals, const Atom *atom);
 
 extern bool mm_index_finds_values(Relation index);
 

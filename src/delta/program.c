@@ -134,6 +134,7 @@ mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *cha
 	if (!reads_any(stage, changed))
 		return NULL;
 	emitter = mm_emit_begin(program);
+	emitter.is_incremental = true;
 	emitter.may_scan = may_scan;
 	if (stage->rule == RULE_LINEAR)
 		mm_emit_change(&emitter, stage->arms, stage->stored,

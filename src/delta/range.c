@@ -17,9 +17,6 @@
 
 #define SECONDS_PER_DAY INT64CONST(86400)
 
-/* More than any zone's offset, or any change to it */
-#define ZONE_SLACK (26 * INT64CONST(3600))
-
 typedef struct Spread
 {
 	int64 before;
