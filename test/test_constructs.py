@@ -148,6 +148,12 @@ SELECT id, rank() OVER (PARTITION BY team ORDER BY (SELECT count(*) FROM sales W
 SELECT id FROM people p ORDER BY (SELECT count(*) FROM sales WHERE person = p.id);
 SELECT id, (SELECT count(*) FROM unnest(tags) t WHERE t > 'a1') FROM sales;
 SELECT id, (SELECT jsonb_agg(x ORDER BY x.id) FROM (SELECT id, amount FROM sales WHERE person = p.id) x) FROM people p;
+SELECT id, (SELECT json_agg(x) FROM (SELECT id, amount FROM sales WHERE person = p.id ORDER BY at DESC, id LIMIT 3) x)
+    FROM people p;
+SELECT id, (SELECT string_agg(t, ',') FROM (SELECT DISTINCT t FROM unnest(tags) t ORDER BY 1 DESC) x) FROM sales;
+SELECT person, array_agg(id), count(*) FROM (SELECT * FROM sales ORDER BY person, amount NULLS FIRST, -id) s GROUP BY 1;
+WITH top AS (SELECT person FROM sales GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 3) SELECT jsonb_agg(top) FROM top;
+SELECT array_agg(id) FROM (SELECT max(id) AS id FROM people UNION SELECT count(*) FROM sales ORDER BY 1 DESC) u;
 SELECT id, ARRAY(SELECT id FROM sales WHERE person = p.id ORDER BY at DESC LIMIT 2) FROM people p;
 SELECT p.id, t.* FROM people p, LATERAL (SELECT DISTINCT ON (took) took, amount FROM sales WHERE person = p.id
     ORDER BY took, id) t;

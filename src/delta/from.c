@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
@@ -51,6 +52,31 @@ merge_subquery(Scope *scope, const Term *subquery)
 	(void) merge_into(scope->term, subquery);
 	scope->reads_ordered |= subquery->ordered;
 	return list_copy(subquery->outputs);
+}
+
+static void
+inherit_order(Scope *scope, const Query *query, List *outputs)
+{
+	scope->inherited_order = query->sortClause;
+	foreach_item(SortGroupClause, clause, query->sortClause)
+	{
+		TargetEntry *entry =
+			flatCopyTargetEntry(get_sortgroupclause_tle(clause, query->targetList));
+
+		entry->expr = list_nth(outputs, entry->resno - 1);
+		scope->inherited_entries = lappend(scope->inherited_entries, entry);
+	}
+}
+
+static List *
+translate_subquery(Scope *scope, Query *query, Scope *parent)
+{
+	Term *term = mm_translate_query(query, parent);
+
+	if (mm_reads_one_item(scope))
+		inherit_order(scope, query, term->outputs);
+	return list_truncate(merge_subquery(scope, term),
+						 count_nonjunk_tlist_entries(query->targetList));
 }
 
 /* A dropped column keeps its place, with a type that nothing minds. */
@@ -144,8 +170,7 @@ translate_cte(Scope *scope, const RangeTblEntry *entry)
 		if (strcmp(cte->ctename, entry->ctename) != 0)
 			continue;
 		if (cte->cterefcount == 1)
-			return merge_subquery(scope,
-								  mm_translate_visible((Query *) cte->ctequery, owner));
+			return translate_subquery(scope, (Query *) cte->ctequery, owner);
 		if (*translated == NULL)
 		{
 			*translated = mm_translate_visible((Query *) cte->ctequery, owner);
@@ -208,7 +233,7 @@ translate_entry(Scope *scope, int index)
 		case RTE_SUBQUERY:
 			if (mm_placeholder_model(entry->subquery) != NULL)
 				return translate_placeholder(scope, entry->subquery);
-			return merge_subquery(scope, mm_translate_visible(entry->subquery, scope));
+			return translate_subquery(scope, entry->subquery, scope);
 		case RTE_CTE:
 			return translate_cte(scope, entry);
 		case RTE_FUNCTION:

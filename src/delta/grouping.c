@@ -98,6 +98,23 @@ mm_collects_in_order(Oid aggregate)
 		   strstr(get_func_name(aggregate), "agg") != NULL;
 }
 
+/* Stages keep no order, so that of a sorted subquery becomes the call's own. */
+static void
+keep_order(Scope *scope, Aggref *call)
+{
+	if (scope->inherited_order == NIL)
+		mm_refuse_lost_order(scope, psprintf("%s()", get_func_name(call->aggfnoid)));
+	call->aggorder = scope->inherited_order;
+	foreach_item(TargetEntry, inherited, scope->inherited_entries)
+	{
+		TargetEntry *entry = makeTargetEntry(
+			inherited->expr, (AttrNumber) (list_length(call->args) + 1), NULL, true);
+
+		entry->ressortgroupref = inherited->ressortgroupref;
+		call->args = lappend(call->args, entry);
+	}
+}
+
 /* Direct arguments, as of percentile_cont, can use keys and nothing else. */
 static Node *
 translate_aggregate(Scope *scope, Aggref *original)
@@ -106,12 +123,12 @@ translate_aggregate(Scope *scope, Aggref *original)
 	Aggref *call = copyObject(original);
 	Node *direct = mm_translate((Node *) original->aggdirectargs, scope);
 
+	call->aggdirectargs = NIL;
+	call = (Aggref *) translate_ungrouped(scope, (Node *) call, true);
 	if (call->aggorder == NIL && call->aggdistinct == NIL &&
 		mm_collects_in_order(call->aggfnoid))
-		mm_refuse_lost_order(scope, psprintf("%s()", get_func_name(call->aggfnoid)));
-	call->aggdirectargs = NIL;
-	call = (Aggref *) mm_export_vars(atom->rows,
-									 translate_ungrouped(scope, (Node *) call, true));
+		keep_order(scope, call);
+	call = (Aggref *) mm_export_vars(atom->rows, (Node *) call);
 	if (bms_overlap(bms_del_member(mm_expression_references(direct), atom->id),
 					mm_atom_ids(scope->term->atoms)))
 		mm_refuse(scope->program, "a direct argument of an aggregate is a subquery");

@@ -30,14 +30,19 @@ mm_translate_keys(List *clauses, List *target_list)
 	return keys;
 }
 
+bool
+mm_reads_one_item(const Scope *scope)
+{
+	List *from = scope->query->jointree->fromlist;
+
+	return list_length(from) == 1 && IsA(linitial(from), RangeTblRef);
+}
+
 /* SQL does not promise that order, but short of a join PostgreSQL keeps it. */
 void
 mm_refuse_lost_order(Scope *scope, const char *construct)
 {
-	List *from = scope->query->jointree->fromlist;
-
-	if (scope->reads_ordered && list_length(from) == 1 &&
-		IsA(linitial(from), RangeTblRef))
+	if (scope->reads_ordered && mm_reads_one_item(scope))
 		mm_refuse(
 			scope->program,
 			psprintf("%s relies on the ORDER BY of a subquery, not on one of its own",

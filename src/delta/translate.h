@@ -32,12 +32,17 @@ typedef struct Scope
 	Grouping *grouping; /* set while expressions are over groups, not rows */
 	List *parameters;	/* the outputs of the subquery being compared with */
 	bool reads_ordered; /* a subquery in FROM has an ORDER BY */
+
+	/* That clause, if the subquery is all of FROM; its entries are translated. */
+	List *inherited_order;
+	List *inherited_entries;
 } Scope;
 
 /* translate.c: there is an output for each target entry, the junk included. */
 extern Term *mm_translate_query(Query *query, Scope *parent);
 extern Term *mm_translate_visible(Query *query, Scope *parent);
 extern List *mm_translate_keys(List *clauses, List *target_list);
+extern bool mm_reads_one_item(const Scope *scope);
 extern void mm_refuse_lost_order(Scope *scope, const char *construct);
 
 /* Moves set-returning calls into an atom of the term, and returns what is left. */
