@@ -98,6 +98,7 @@ SELECT upper(name) COLLATE "C" AS name, count(*) FROM people GROUP BY 1;
 SELECT 'all' AS scope, count(*) FROM sales GROUP BY 1;
 SELECT 1 AS found FROM sales HAVING count(*) > 20;
 SELECT count(*) FROM sales GROUP BY ();
+SELECT stddev(DISTINCT amount), variance(person) FROM sales;
 SELECT min(at), max(amount), count(DISTINCT person) FROM sales;
 SELECT team, mood, count(*) FROM people GROUP BY DISTINCT ROLLUP (team, mood), ROLLUP (team);
 SELECT team, mood, string_agg(name, ',' ORDER BY name) FROM people GROUP BY team, CUBE (mood);

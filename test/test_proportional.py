@@ -145,6 +145,7 @@ QUERIES = {
     "view": "SELECT c.name, sum(p.amount) FROM paid p JOIN customers c ON c.id = p.customer GROUP BY c.name",
     "partitions": "SELECT customer, sum(pages), array_agg(id ORDER BY id) FROM visits GROUP BY customer",
     "huge groups": "SELECT status, count(*), sum(amount), avg(amount) FROM orders GROUP BY status",
+    "huge spreads": "SELECT status, stddev(amount), var_pop(items) FROM orders GROUP BY ROLLUP (status)",
     "huge distinct": "SELECT DISTINCT status FROM orders",
     "huge count distinct, at mixed scales": """SELECT status, count(DISTINCT round(id % 5, items))
         FROM orders GROUP BY status""",

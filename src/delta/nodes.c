@@ -91,6 +91,16 @@ mm_when(Node *condition, Node *result)
 }
 
 Node *
+mm_coalesce(Node *one, Node *other)
+{
+	CoalesceExpr *choice = makeNode(CoalesceExpr);
+
+	choice->coalescetype = exprType(one);
+	choice->args = list_make2(one, other);
+	return (Node *) choice;
+}
+
+Node *
 mm_comparison(Oid comparison, Node *left, Node *right)
 {
 	OpExpr *call =

@@ -19,6 +19,7 @@ extern Node *mm_and(Node *one, Node *other);
 /* NULL where the condition does not hold; a NULL condition always does. */
 extern Node *mm_when(Node *condition, Node *result);
 
+extern Node *mm_coalesce(Node *one, Node *other);
 extern Node *mm_comparison(Oid comparison, Node *left, Node *right);
 extern Node *mm_is_positive(Node *bigint);
 extern Node *mm_cast(Node *expression, Oid type);

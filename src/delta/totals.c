@@ -11,6 +11,7 @@
 
 #include "access/htup_details.h"
 #include "access/nbtree.h"
+#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
@@ -23,6 +24,8 @@
 #include "common/lists.h"
 #include "delta/cut.h"
 #include "delta/nodes.h"
+
+#define GUARD_DIGITS 30
 
 typedef struct Exact
 {
@@ -51,6 +54,16 @@ find_exact(const Aggref *call)
 			call->aggfnoid == exact_types[i].average)
 			return &exact_types[i];
 	return NULL;
+}
+
+/* The variance or standard deviation of an exact type, in any of its spellings. */
+static bool
+is_spread(const Aggref *call)
+{
+	const char *name = get_func_name(call->aggfnoid);
+
+	return call->aggfnoid < FirstNormalObjectId && call->aggtype == NUMERICOID &&
+		   (strncmp(name, "var", 3) == 0 || strncmp(name, "stddev", 6) == 0);
 }
 
 Oid
@@ -87,7 +100,8 @@ mm_has_total(const Aggref *call)
 				return false;
 	return call->aggorder == NIL &&
 		   (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
-			find_exact(call) != NULL || OidIsValid(mm_extreme_operator(call)));
+			find_exact(call) != NULL || is_spread(call) ||
+			OidIsValid(mm_extreme_operator(call)));
 }
 
 static bool
@@ -228,19 +242,73 @@ add_count(Ledger *ledger, Node *argument, Node *filter)
 					 mm_aggregate_call(F_COUNT_, INT8OID, NIL, filter));
 }
 
+/* "reader" names the function that makes a value of the tally. */
 static Node *
-numeric_result(Ledger *ledger, const Aggref *call)
+add_tally(Ledger *ledger, Node *argument, Node *filter, const char *reader)
 {
 	Oid function = mm_internal_function("tally");
 	Node *tally =
 		add_total(ledger, TOTAL_TALLY,
 				  mm_aggregate_call(function, get_func_rettype(function),
-									list_make2(argument_of(call), mm_int8_constant(1)),
-									(Node *) call->aggfilter));
+									list_make2(argument, mm_int8_constant(1)), filter));
 
-	return mm_call(mm_internal_function(
-					   call->aggfnoid == F_SUM_NUMERIC ? "tally_sum" : "tally_average"),
-				   list_make1(tally));
+	return mm_call(mm_internal_function(reader), list_make1(tally));
+}
+
+static Node *
+numeric_result(Ledger *ledger, const Aggref *call)
+{
+	return add_tally(ledger, argument_of(call), (Node *) call->aggfilter,
+					 call->aggfnoid == F_SUM_NUMERIC ? "tally_sum" : "tally_average");
+}
+
+static Node *
+binary(Oid function, Node *left, Node *right)
+{
+	return mm_call(function, list_make2(left, right));
+}
+
+static Node *
+numeric_constant(int value)
+{
+	return mm_cast(mm_int8_constant(value), NUMERICOID);
+}
+
+/* At the variance's scale, which NaN lacks; from so many digits that it rounds once. */
+static Node *
+deviation(Node *variance)
+{
+	Node *scale = mm_call(F_SCALE, list_make1(variance));
+	Node *digits =
+		mm_call(F_INT4_INT8, list_make1(binary(F_INT48PL, binary(F_INT4PL, scale, scale),
+											   mm_int8_constant(GUARD_DIGITS))));
+	Node *root = mm_call(F_SQRT_NUMERIC,
+						 list_make1(binary(F_ROUND_NUMERIC_INT4, variance, digits)));
+
+	return mm_coalesce(binary(F_ROUND_NUMERIC_INT4, root, scale), variance);
+}
+
+/* All is exact up to one division, so the digits are those of the aggregate itself. */
+static Node *
+spread_result(Ledger *ledger, const Aggref *call)
+{
+	const char *name = get_func_name(call->aggfnoid);
+	Node *filter = (Node *) call->aggfilter;
+	Node *value = mm_cast(argument_of(call), NUMERICOID);
+	Node *count = mm_cast(add_count(ledger, argument_of(call), filter), NUMERICOID);
+	Node *sum = add_tally(ledger, value, filter, "tally_sum");
+	Node *squares =
+		add_tally(ledger, binary(F_NUMERIC_MUL, value, value), filter, "tally_sum");
+	Node *freedom =
+		binary(F_NUMERIC_SUB, count, numeric_constant(strstr(name, "_pop") == NULL));
+	Node *excess = binary(F_NUMERIC_SUB, binary(F_NUMERIC_MUL, count, squares),
+						  binary(F_NUMERIC_MUL, sum, sum));
+	Node *variance = binary(F_NUMERIC_DIV, excess, binary(F_NUMERIC_MUL, count, freedom));
+	Node *zero = numeric_constant(0);
+
+	return mm_when(binary(F_NUMERIC_GT, freedom, zero),
+				   mm_coalesce(mm_when(binary(F_NUMERIC_EQ, excess, zero), zero),
+							   name[0] == 'v' ? variance : deviation(variance)));
 }
 
 static Node *
@@ -273,6 +341,8 @@ derive(Ledger *ledger, Node *value)
 						 (Node *) call->aggfilter);
 	if (call->aggfnoid == F_SUM_NUMERIC || call->aggfnoid == F_AVG_NUMERIC)
 		return numeric_result(ledger, call);
+	if (is_spread(call))
+		return spread_result(ledger, call);
 	if (find_exact(call) != NULL)
 		return integer_result(ledger, call, find_exact(call));
 	return add_total(ledger, TOTAL_EXTREME,

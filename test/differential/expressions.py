@@ -51,9 +51,10 @@ RUNNING_AGGREGATES = [
     *(("avg({0})", kind, "numeric") for kind in ("int", "money", "numeric")),
     *((f"{extreme}({{0}})", kind, kind) for extreme in ("min", "max") for kind in EXTREME_TYPES),
     *(("count(DISTINCT {0})", kind, "int") for kind in ("int", "text", "numeric")),
+    ("stddev({0})", "int", "numeric"), ("stddev_pop({0})", "numeric", "numeric"), ("variance({0})", "money", "numeric"),
 ]
 OTHER_AGGREGATES = [
-    ("sum({0})", "float", "float"), ("avg({0})", "float", "opaque"), ("stddev({0})", "int", "numeric"),
+    ("sum({0})", "float", "float"), ("avg({0})", "float", "opaque"),
     ("bool_and({0})", "bool", "bool"), ("bool_or({0})", "bool", "bool"), ("bit_or(({0})::int)", "int", "int"),
     ("sum(DISTINCT {0})", "int", "int"), ("string_agg({0}, ',' ORDER BY {0})", "text", "text"),
     ("string_agg(DISTINCT {0}, ',' ORDER BY {0})", "text", "text"),
