@@ -140,6 +140,8 @@ QUERIES = {
         FROM customers c LEFT JOIN orders last ON last.id = (SELECT max(id) {OF_CUSTOMER})""",
     "unnest": "SELECT id, tag FROM orders, unnest(tags) tag WHERE status = 'paid'",
     "jsonb set function": "SELECT id, key, value FROM orders, jsonb_each(extras)",
+    "join through an implicit cast": f"""SELECT t.total, r.items FROM ({TOTALS}) t
+        JOIN (SELECT customer::numeric, sum(items) AS items FROM refunds GROUP BY 1) r ON r.customer = t.customer""",
     "cte read twice": f"""WITH t AS ({TOTALS})
         SELECT a.customer, a.total - b.total AS lead FROM t a JOIN t b ON b.customer = a.customer + 1""",
     "view": "SELECT c.name, sum(p.amount) FROM paid p JOIN customers c ON c.id = p.customer GROUP BY c.name",

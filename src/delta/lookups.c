@@ -118,7 +118,7 @@ deparse_over(Relation table, Node *expression)
 	return deparse_expression(
 		expression,
 		deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
-		false, false);
+		false, true);
 }
 
 static char *
@@ -168,13 +168,13 @@ is_ours(const Input *input)
 	return input->source == NULL || mm_is_model_table(input->source->relid);
 }
 
-/* As an index would have it: without a table's name, and with constants folded. */
+/* As an index would have it: with no table's name, constants folded and casts shown. */
 static char *
 index_expression(Program *program, Node *expression)
 {
 	return deparse_expression(
 		IsA(expression, Var) ? expression : eval_const_expressions(NULL, expression),
-		program->deparse_context, false, false);
+		program->deparse_context, false, true);
 }
 
 bool
