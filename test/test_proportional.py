@@ -148,6 +148,7 @@ QUERIES = {
     "partitions": "SELECT customer, sum(pages), array_agg(id ORDER BY id) FROM visits GROUP BY customer",
     "huge groups": "SELECT status, count(*), sum(amount), avg(amount) FROM orders GROUP BY status",
     "huge spreads": "SELECT status, stddev(amount), var_pop(items) FROM orders GROUP BY ROLLUP (status)",
+    "huge truths": "SELECT status, bool_or(items >= 0), bool_and(items < 0), every(kg < 99) FROM orders GROUP BY 1",
     "huge distinct": "SELECT DISTINCT status FROM orders",
     "huge count distinct, at mixed scales": """SELECT status, count(DISTINCT round(id % 5, items))
         FROM orders GROUP BY status""",

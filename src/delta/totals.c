@@ -326,6 +326,19 @@ integer_result(Ledger *ledger, const Aggref *call, const Exact *exact)
 	return mm_when(mm_is_positive(count), result);
 }
 
+/* As extremes, these would reread their group whenever a row agreed with them. */
+static Node *
+truth_result(Ledger *ledger, const Aggref *call)
+{
+	Node *filter = (Node *) call->aggfilter;
+	Node *known = add_count(ledger, argument_of(call), filter);
+	Node *held = add_count(ledger, NULL, mm_and(filter, argument_of(call)));
+
+	return mm_when(mm_is_positive(known), call->aggfnoid == F_BOOL_OR
+											  ? mm_is_positive(held)
+											  : binary(F_INT8EQ, held, known));
+}
+
 /* The value of one column of the original aggregate, from totals. */
 static Node *
 derive(Ledger *ledger, Node *value)
@@ -341,6 +354,9 @@ derive(Ledger *ledger, Node *value)
 						 (Node *) call->aggfilter);
 	if (call->aggfnoid == F_SUM_NUMERIC || call->aggfnoid == F_AVG_NUMERIC)
 		return numeric_result(ledger, call);
+	if (call->aggfnoid == F_BOOL_AND || call->aggfnoid == F_BOOL_OR ||
+		call->aggfnoid == F_EVERY)
+		return truth_result(ledger, call);
 	if (is_spread(call))
 		return spread_result(ledger, call);
 	if (find_exact(call) != NULL)
