@@ -18,6 +18,7 @@
 #include "common/lists.h"
 #include "delta/emit.h"
 #include "delta/lookups.h"
+#include "delta/nodes.h"
 
 int
 mm_begin_deparsing(void)
@@ -102,7 +103,7 @@ mm_emit_union_all(Emitter *emitter)
 char *
 mm_deparse(const Emitter *emitter, const void *expression)
 {
-	return deparse_expression(unconstify(void *, expression),
+	return deparse_expression(mm_show_casts(unconstify(void *, expression)),
 							  emitter->program->deparse_context, true, true);
 }
 

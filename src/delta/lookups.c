@@ -116,7 +116,7 @@ static char *
 deparse_over(Relation table, Node *expression)
 {
 	return deparse_expression(
-		expression,
+		mm_show_casts(expression),
 		deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
 		false, true);
 }
@@ -173,7 +173,8 @@ static char *
 index_expression(Program *program, Node *expression)
 {
 	return deparse_expression(
-		IsA(expression, Var) ? expression : eval_const_expressions(NULL, expression),
+		IsA(expression, Var) ? expression
+							 : mm_show_casts(eval_const_expressions(NULL, expression)),
 		program->deparse_context, false, true);
 }
 

@@ -123,6 +123,49 @@ mm_cast(Node *expression, Oid type)
 	return coerce_to_common_type(NULL, expression, type, "a stage");
 }
 
+static CoercionForm *
+cast_form(Node *expression)
+{
+	switch (nodeTag(expression))
+	{
+		case T_FuncExpr:
+			return &((FuncExpr *) expression)->funcformat;
+		case T_RelabelType:
+			return &((RelabelType *) expression)->relabelformat;
+		case T_CoerceViaIO:
+			return &((CoerceViaIO *) expression)->coerceformat;
+		case T_ArrayCoerceExpr:
+			return &((ArrayCoerceExpr *) expression)->coerceformat;
+		case T_ConvertRowtypeExpr:
+			return &((ConvertRowtypeExpr *) expression)->convertformat;
+		case T_CoerceToDomain:
+			return &((CoerceToDomain *) expression)->coercionformat;
+		default:
+			return NULL;
+	}
+}
+
+/* The operand of a simple CASE has no text to be cast. */
+static Node *
+show_casts(Node *node, void *arg)
+{
+	CoercionForm *form;
+
+	if (node == NULL || IsA(strip_implicit_coercions(node), CaseTestExpr))
+		return node;
+	node = expression_tree_mutator(node, show_casts, arg);
+	form = cast_form(node);
+	if (form != NULL && *form == COERCE_IMPLICIT_CAST)
+		*form = COERCE_EXPLICIT_CAST;
+	return node;
+}
+
+Node *
+mm_show_casts(Node *expression)
+{
+	return show_casts(expression, NULL);
+}
+
 Node *
 mm_call(Oid function, List *arguments)
 {

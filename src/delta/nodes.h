@@ -25,6 +25,12 @@ extern Node *mm_is_positive(Node *bigint);
 extern Node *mm_cast(Node *expression, Oid type);
 extern Node *mm_call(Oid function, List *arguments);
 
+/*
+ * A copy in which casts are explicit.  The deparser omits an implicit one where
+ * the parser would put it back, but not one that a subquery or USING brought there.
+ */
+extern Node *mm_show_casts(Node *expression);
+
 /* With no arguments, this is count(*) or the like. */
 extern Node *mm_aggregate_call(Oid function, Oid type, List *arguments, Node *filter);
 

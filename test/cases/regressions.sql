@@ -129,3 +129,34 @@ CREATE TABLE a (doc json); CREATE TABLE b (n int); INSERT INTO a VALUES ('{}'), 
 SELECT doc, (SELECT count(*) FROM b WHERE n < length(doc::text)) FROM a
 -- step
 INSERT INTO b VALUES (1); INSERT INTO a VALUES ('[]');
+
+-- case: The implicit cast of a union's arm is lost under a cast, or under syntax such as AT TIME ZONE
+-- expect: incremental
+-- setup
+CREATE TABLE plain (at timestamp, n int); CREATE TABLE zoned (at timestamptz, n float8);
+INSERT INTO plain VALUES ('2024-02-01 12:30', 2147483647);
+-- model
+SELECT at::text, (at AT TIME ZONE 'Asia/Tokyo')::text AS tokyo, n::float4::text AS n
+FROM (TABLE plain UNION ALL TABLE zoned) u
+-- step
+INSERT INTO plain VALUES ('2024-07-01', 1);
+
+-- case: So is that of a column of USING
+-- expect: incremental
+-- setup
+CREATE TABLE plain (at date); CREATE TABLE zoned (at timestamptz);
+INSERT INTO plain VALUES ('2024-02-01');
+-- model
+SELECT at::text FROM plain LEFT JOIN zoned USING (at)
+UNION ALL SELECT min(at::text) FROM plain LEFT JOIN zoned USING (at)
+-- step
+INSERT INTO plain VALUES ('2024-07-01');
+
+-- case: And that of VALUES
+-- expect: incremental
+-- setup
+CREATE TABLE plain (at date); INSERT INTO plain VALUES ('2024-02-01');
+-- model
+SELECT at::text FROM (VALUES ((SELECT max(at) FROM plain)), (timestamp '2024-01-01')) v (at)
+-- step
+INSERT INTO plain VALUES ('2024-07-01');
