@@ -208,7 +208,11 @@ translate_values(Scope *scope, RangeTblEntry *entry)
 	foreach_item(Node, row, entry->values_lists)
 	{
 		scope->term = mm_term(NIL, NIL, NIL);
-		scope->term->outputs = (List *) mm_translate(row, scope);
+		foreach_item(Node, value, (List *) mm_translate(row, scope))
+			scope->term->outputs = lappend(
+				scope->term->outputs,
+				mm_conform(value, exprType(value),
+						   list_nth_oid(entry->colcollations, item_index(value))));
 		arms = lappend(arms, scope->term);
 	}
 	scope->term = outer;

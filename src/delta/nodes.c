@@ -123,6 +123,20 @@ mm_cast(Node *expression, Oid type)
 	return coerce_to_common_type(NULL, expression, type, "a stage");
 }
 
+Node *
+mm_conform(Node *output, Oid type, Oid collation)
+{
+	CollateExpr *collated = makeNode(CollateExpr);
+
+	output = mm_cast(output, type);
+	if (!OidIsValid(collation) || exprCollation(output) == collation)
+		return output;
+	collated->arg = (Expr *) output;
+	collated->collOid = collation;
+	collated->location = -1;
+	return (Node *) collated;
+}
+
 static CoercionForm *
 cast_form(Node *expression)
 {

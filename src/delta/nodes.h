@@ -25,6 +25,9 @@ extern Node *mm_is_positive(Node *bigint);
 extern Node *mm_cast(Node *expression, Oid type);
 extern Node *mm_call(Oid function, List *arguments);
 
+/* For an output of a union's arm, which may come to stand in for the union's column. */
+extern Node *mm_conform(Node *output, Oid type, Oid collation);
+
 /*
  * A copy in which casts are explicit.  The deparser omits an implicit one where
  * the parser would put it back, but not one that a subquery or USING brought there.

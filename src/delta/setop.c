@@ -18,20 +18,6 @@
 #include "delta/nodes.h"
 #include "delta/translate.h"
 
-static Node *
-conform(Node *output, Oid type, Oid collation)
-{
-	CollateExpr *collated = makeNode(CollateExpr);
-
-	output = mm_cast(output, type);
-	if (!OidIsValid(collation) || exprCollation(output) == collation)
-		return output;
-	collated->arg = (Expr *) output;
-	collated->collOid = collation;
-	collated->location = -1;
-	return (Node *) collated;
-}
-
 /* Its last output says which side it is. */
 static Term *
 translate_side(Scope *scope, const SetOperationStmt *operation, bool is_left)
@@ -41,10 +27,10 @@ translate_side(Scope *scope, const SetOperationStmt *operation, bool is_left)
 	List *outputs = NIL;
 
 	foreach_item(Node, output, side->outputs)
-		outputs =
-			lappend(outputs,
-					conform(output, list_nth_oid(operation->colTypes, item_index(output)),
-							list_nth_oid(operation->colCollations, item_index(output))));
+		outputs = lappend(
+			outputs,
+			mm_conform(output, list_nth_oid(operation->colTypes, item_index(output)),
+					   list_nth_oid(operation->colCollations, item_index(output))));
 	side->outputs = lappend(outputs, makeBoolConst(is_left, false));
 	return side;
 }

@@ -160,3 +160,12 @@ CREATE TABLE plain (at date); INSERT INTO plain VALUES ('2024-02-01');
 SELECT at::text FROM (VALUES ((SELECT max(at) FROM plain)), (timestamp '2024-01-01')) v (at)
 -- step
 INSERT INTO plain VALUES ('2024-07-01');
+
+-- case: A row of VALUES has the collation of its column
+-- expect: incremental
+-- setup
+CREATE TABLE word (w text COLLATE "C"); INSERT INTO word VALUES ('a');
+-- model
+SELECT k, k < 'N' AS early FROM (VALUES ((SELECT max(w) FROM word)), ('b' COLLATE "und-x-icu"), ('c')) v (k)
+-- step
+INSERT INTO word VALUES ('d');
