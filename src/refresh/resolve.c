@@ -34,7 +34,7 @@ mm_require_version(int id)
 static void
 read_relation(Parent *parent, const Version *version)
 {
-	Oid relid = mm_store_relation(version->relation);
+	Oid relid = mm_store_hold(DATA_SCHEMA, version->relation);
 	StringInfoData sql;
 
 	if (!OidIsValid(relid))

@@ -5,6 +5,7 @@ from threading import Event
 import pytest
 
 from harness.shop import ORDERS, PAID, SOURCES, TOTALS, WIDER, Shop, totals_of
+from harness.worker import Gate
 
 WAITING = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
@@ -113,6 +114,43 @@ def test_refresh_that_waits_for_a_deployment_takes_the_new_version(shop, pool, c
     deployer.execute("COMMIT")
     refreshing.result()
     shop.assert_equal("shop.totals", totals_of(ORDERS))
+
+
+def begin_replacing_orders(shop):
+    """A connection whose open transaction has put another table in the place of that of shop.orders."""
+    refresher = shop.connect()
+    refresher.execute("BEGIN; SELECT managed.refresh('shop.orders')")
+    return refresher
+
+
+@pytest.mark.parametrize("call", ["plan()", "apply()"])
+def test_deployment_below_a_table_that_is_being_replaced(shop, pool, call):
+    shop.model("shop.orders", ORDERS)
+    shop.apply()
+    shop.model("shop.totals", TOTALS)
+    shop.execute("ALTER TABLE raw.orders ALTER id TYPE bigint")
+    refresher = begin_replacing_orders(shop)
+    deploying = pool.submit(Shop(shop.connect()).steps, call)
+    shop.wait_until(WAITING)
+    refresher.execute("COMMIT")
+    assert deploying.result() == [("shop.totals", "added", "build")]
+
+
+def test_deployment_that_supersedes_a_table_that_is_being_replaced(shop, pool):
+    gate = Gate(shop)
+    shop.model("shop.orders", ORDERS)
+    shop.apply()
+    shop.model("shop.orders", "SELECT gated(id) AS id FROM raw.customers")
+    shop.execute("ALTER TABLE raw.orders ALTER id TYPE bigint")
+    gate.shut()
+    deploying = pool.submit(shop.connect().apply)
+    gate.wait_for()
+    refresher = begin_replacing_orders(shop)
+    gate.open()
+    shop.wait_until(WAITING)
+    refresher.execute("COMMIT")
+    assert len(deploying.result()) == 1
+    shop.assert_equal("shop.orders", "SELECT id FROM raw.customers")
 
 
 def test_wait_for_a_reader_is_bounded(shop):

@@ -231,7 +231,7 @@ inherit_indexes(Build *build)
 			!mm_has_relation(step->old) || mm_step_is_unchanged(step))
 			continue;
 		build->model = step->name;
-		old = mm_store_relation(mm_store_relation_name(step->old));
+		old = mm_store_hold(DATA_SCHEMA, mm_store_relation_name(step->old));
 		if (OidIsValid(old))
 			mm_store_copy_indexes(step->new->model, old,
 								  mm_store_open(mm_local_version(step->new)));

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 
 #include "audit/audit.h"
 #include "catalog/placement.h"
@@ -20,26 +21,31 @@
 #include "store/pointer.h"
 #include "store/store.h"
 
-static Oid
-relation_of(const ModelSnapshot *snapshot)
-{
-	return mm_store_relation(mm_store_relation_name(snapshot));
-}
-
 /* A DROP ... CASCADE may have taken a relation from under the catalog. */
 static bool
 is_lost(const Step *step)
 {
 	return step->built && mm_has_relation(step->new) &&
-		   !OidIsValid(relation_of(step->new));
+		   !OidIsValid(mm_store_relation(mm_store_relation_name(step->new)));
 }
 
+/*
+ * A refresh may be putting another table in its place, so the name is resolved under
+ * lock.  The lock is not kept, or a plan would take one for every model.
+ */
 static List *
 columns_of(const ModelSnapshot *snapshot)
 {
-	Oid relid = mm_has_relation(snapshot) ? relation_of(snapshot) : InvalidOid;
+	Oid relid = mm_has_relation(snapshot)
+					? mm_store_hold(DATA_SCHEMA, mm_store_relation_name(snapshot))
+					: InvalidOid;
+	List *columns;
 
-	return OidIsValid(relid) ? mm_store_visible_columns(relid) : NIL;
+	if (!OidIsValid(relid))
+		return NIL;
+	columns = mm_store_visible_columns(relid);
+	UnlockRelationOid(relid, AccessShareLock);
+	return columns;
 }
 
 /* As in a refresh, a VIEW of the child's own role is read as its query. */
