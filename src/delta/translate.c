@@ -100,7 +100,10 @@ apply_distinct(Scope *scope, Term *term)
 	atom->keys = keys;
 	if (query->hasDistinctOn)
 		atom->order = mm_translate_keys(query->sortClause, query->targetList);
-	if (query->hasDistinctOn && list_length(atom->order) <= list_length(keys))
+
+	/* The order matters only if there is a column besides the keys for it to pick. */
+	if (query->hasDistinctOn && list_length(atom->order) <= list_length(keys) &&
+		list_length(query->targetList) > list_length(keys))
 		mm_refuse_lost_order(scope, "DISTINCT ON");
 	return pass_through(atom);
 }

@@ -169,3 +169,14 @@ CREATE TABLE word (w text COLLATE "C"); INSERT INTO word VALUES ('a');
 SELECT k, k < 'N' AS early FROM (VALUES ((SELECT max(w) FROM word)), ('b' COLLATE "und-x-icu"), ('c')) v (k)
 -- step
 INSERT INTO word VALUES ('d');
+
+-- case: DISTINCT ON all of its columns needs no order from its subquery
+-- expect: incremental
+-- setup
+CREATE TABLE seen (id int); INSERT INTO seen VALUES (1), (1), (2), (3), (3), (3), (4);
+-- model
+SELECT DISTINCT ON (n) n FROM (SELECT count(*) AS n FROM seen GROUP BY id ORDER BY 1 LIMIT 3) s ORDER BY n
+-- step
+INSERT INTO seen VALUES (2), (2), (4), (4);
+-- step
+DELETE FROM seen WHERE id = 1;
