@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness.worker import wait_until_current
+from harness.worker import assert_followed, wait_until_current
 
 TOTALS = "SELECT k, count(*) AS n, sum(v) FROM t GROUP BY k"
 TRIGGERS = "SELECT count(*) FROM pg_trigger WHERE tgrelid = 't'::regclass"
@@ -22,7 +22,7 @@ def insert(db):
 
 def wait_for_totals(db):
     wait_until_current(db, "public.totals")
-    db.assert_equal("totals", TOTALS)
+    assert_followed(db, "public.totals", TOTALS)
 
 
 def wait_until_blocked(db, other):

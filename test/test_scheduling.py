@@ -3,7 +3,7 @@ import pytest
 
 from harness import wait_until
 from harness.chaos import Bank
-from harness.worker import FAST, Gate, problems, scheduled, status, wait_for_state, wait_until_current
+from harness.worker import FAST, Gate, assert_followed, problems, scheduled, status, wait_for_state, wait_until_current
 
 TOTALS = "SELECT k, sum(v) AS v FROM t GROUP BY k"
 
@@ -49,7 +49,7 @@ def test_a_model_is_not_refreshed_sooner_than_its_lag_asks(db):
 
     db.deploy("lazy", TOTALS, target_lag=FAST)
     wait_until_current(db, lazy)
-    db.assert_equal(lazy, TOTALS)
+    assert_followed(db, lazy, TOTALS)
 
 
 def test_downstream_refreshes_only_when_something_drives_it(db):
@@ -60,7 +60,7 @@ def test_downstream_refreshes_only_when_something_drives_it(db):
     child = db.deploy("child", "SELECT * FROM totals", target_lag=FAST)
     db.execute("INSERT INTO t VALUES (1, 10)")
     wait_until_current(db, parent, child)
-    db.assert_equal(child, TOTALS)
+    assert_followed(db, child, TOTALS)
     assert scheduled(db, parent, "data_timestamp") == scheduled(db, child, "data_timestamp") != []
     assert problems(db) == {}
 
@@ -82,7 +82,7 @@ def test_a_slow_child_freezes_neither_its_parent_nor_its_sibling(db):
     gate.wait_for()
     db.execute("INSERT INTO t VALUES (2, 20)")
     wait_until_current(db, parent, sibling)
-    db.assert_equal(sibling, TOTALS)
+    assert_followed(db, sibling, TOTALS)
     assert gate.waiting()
     gate.open()
     wait_until_current(db, slow)
@@ -100,7 +100,7 @@ def test_slow_models_leave_a_worker_for_the_rest(db):
     gate.wait_for(3)
     db.execute("INSERT INTO t VALUES (1, 10)")
     wait_until_current(db, quick)
-    db.assert_equal(quick, TOTALS)
+    assert_followed(db, quick, TOTALS)
     assert len(gate.waiting()) == 3
     assert "managed_models.max_workers" in wait_until(lambda: problems(db).get("lag"))
     gate.open()
@@ -136,11 +136,11 @@ def test_open_transactions_and_a_locked_source_delay_nothing_else(db):
     for _ in range(3):
         db.execute("INSERT INTO t VALUES (1, 10)")
         wait_until_current(db, model)
-        db.assert_equal(model, TOTALS)
+        assert_followed(db, model, TOTALS)
     writer.execute("COMMIT")
     loader.execute("COMMIT")
     wait_until_current(db, model, *blocked)
-    db.assert_equal(model, TOTALS)
+    assert_followed(db, model, TOTALS)
     assert db.rows("TABLE blocked5") == [(1,)]
     assert db.column("SELECT DISTINCT state FROM managed.refresh_history") == ["SUCCEEDED"]
 
@@ -169,7 +169,7 @@ def test_suspended_and_superseded_versions_stand_still(db):
 
     db.execute("SELECT managed.resume('totals')")
     wait_until_current(db, child)
-    db.assert_equal(child, TOTALS)
+    assert_followed(db, child, TOTALS)
     assert scheduled(db, model) == ["INCREMENTAL"]
 
 
@@ -203,7 +203,7 @@ def test_logs_are_trimmed_and_vacuumed(db):
     db.execute("SELECT pg_stat_force_next_flush()")
     db.wait_until("SELECT count(*) = 0 FROM managed_internal.batches")
     db.wait_until("SELECT pg_stat_get_vacuum_count('managed_internal.batches'::regclass) > 0")
-    db.assert_equal(model, TOTALS)
+    assert_followed(db, model, TOTALS)
 
 
 def test_history_is_bounded(db):

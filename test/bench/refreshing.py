@@ -113,7 +113,9 @@ def _time_modes(orders, shape, rows):
         orders.vacuum()
         orders.db.execute(orders.update(rows))
         for mode in modes:
-            times[mode].append(time_refresh(orders.db, f"in_{mode}"))
+            elapsed, action = time_refresh(orders.db, f"in_{mode}")
+            assert mode in ("auto", action.lower()), (mode, action)
+            times[mode].append((elapsed, action))
         check(orders.db, shape.query, *(f"in_{mode}" for mode in MODES))
     return [min(times[mode]) for mode in MODES]
 
@@ -180,7 +182,8 @@ def _small_refreshes(bench, *databases):
     """The median time in each.  They take turns, so that the machine's drift cancels."""
     def once(orders):
         orders.db.execute(orders.update(bench.scaled(1000)))
-        elapsed, _ = time_refresh(orders.db, "totals")
+        elapsed, action = time_refresh(orders.db, "totals")
+        assert action == "INCREMENTAL", action
         check(orders.db, AGGREGATE.query, "totals")
         return elapsed
 

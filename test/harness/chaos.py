@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 
 from .database import wait_until
-from .worker import FAST, processes, scheduled, wait_until_current
+from .worker import FAST, assert_followed, processes, wait_until_current
 
 ACCOUNTS = 2000
 
@@ -101,8 +101,7 @@ class Bank:
         with self.connect() as db:
             wait_until_current(db, *self.MODELS)
             for name, (_, query) in self.MODELS.items():
-                db.assert_equal(name, query)
-                assert set(scheduled(db, name)) == {"INCREMENTAL"}, scheduled(db, name, "(action, reason, error)")
+                assert_followed(db, name, query)
 
 
 def _pick(db, victim):

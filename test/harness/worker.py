@@ -24,6 +24,12 @@ def scheduled(db, model, column="action"):
     return db.column(f"SELECT {column} FROM managed.refresh_history WHERE model = %s AND trigger = 'SCHEDULED'", model)
 
 
+def assert_followed(db, model, query):
+    """The worker has brought the model to its query, and only ever from the changes."""
+    db.assert_equal(model, query)
+    assert set(scheduled(db, model)) == {"INCREMENTAL"}, scheduled(db, model, "(action, reason, error)")
+
+
 def problems(db):
     """The detail and the hint of each check of health() that fails, by name."""
     return {name: f"{detail}\n{hint}" for name, detail, hint in
