@@ -11,11 +11,11 @@ from harness.installation import mirror_sources
 # The file in src/delta, the right code, the wrong code, and the features that the queries need.
 MUTANTS = {
     "linear: rows that changed on both sides of a join count twice":
-        ("change.c", "list_length(changes) % 2 == 0", "false", ("join",)),
+        ("emit/linear.c", "list_length(changes) % 2 == 0", "false", ("join",)),
     "keyed: a key that is NULL is looked up by equality":
-        ("keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
+        ("emit/keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
     "totals: a sum of nothing but NULLs is zero":
-        ("totals.c", "return mm_when(mm_is_positive(count), result);", "return result;", ("aggregate",)),
+        ("cut/totals.c", "return mm_when(mm_is_positive(count), result);", "return result;", ("aggregate",)),
 }
 
 

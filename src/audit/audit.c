@@ -21,7 +21,7 @@
 #include "common/lists.h"
 #include "common/names.h"
 #include "model/parse.h"
-#include "model/rewrite.h"
+#include "query/rewrite.h"
 #include "store/store.h"
 
 typedef struct Inspection

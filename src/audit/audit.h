@@ -6,7 +6,7 @@
 #define MM_AUDIT_H
 
 #include "catalog/snapshots.h"
-#include "model/analysis.h"
+#include "query/analysis.h"
 
 /* The model of that name with its columns; NULL if there is none, or it is EXTERNAL. */
 typedef Parent *(*ParentFinder)(const char *name, void *arg);

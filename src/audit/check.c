@@ -6,10 +6,10 @@
 
 #include "audit/audit.h"
 #include "common/lists.h"
-#include "model/analysis.h"
 #include "model/audits.h"
 #include "model/parse.h"
-#include "model/references.h"
+#include "query/analysis.h"
+#include "query/references.h"
 
 typedef struct AuditCheck
 {

@@ -17,8 +17,8 @@
 #include "common/lists.h"
 #include "model/fingerprint.h"
 #include "model/name.h"
-#include "model/references.h"
 #include "model/settings.h"
+#include "query/references.h"
 
 typedef struct Vertex
 {

@@ -16,8 +16,8 @@
 #include "catalog/statement.h"
 #include "common/lists.h"
 #include "common/names.h"
-#include "model/blame.h"
 #include "model/name.h"
+#include "model/text/blame.h"
 
 static List *
 row_models(const List *rows)

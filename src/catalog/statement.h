@@ -10,16 +10,8 @@
 
 #include "access/htup.h"
 #include "access/tupdesc.h"
-#include "datatype/timestamp.h"
-#include "nodes/pg_list.h"
-#include "utils/jsonb.h"
 
-typedef struct Argument
-{
-	Oid type;
-	Datum value;
-	bool isnull;
-} Argument;
+#include "common/argument.h"
 
 typedef struct Row
 {
@@ -37,17 +29,6 @@ typedef struct Row
 						 lengthof(((Argument[]){{InvalidOid}, __VA_ARGS__})) - 1)
 
 extern List *mm_catalog_run_array(const char *sql, const Argument *args, int nargs);
-
-/* A NULL pointer, and a zero timestamp, become SQL's NULL. */
-extern Argument mm_arg_text(const char *value);
-extern Argument mm_arg_bool(bool value);
-extern Argument mm_arg_int64(int64 value);
-extern Argument mm_arg_oid(Oid value);
-extern Argument mm_arg_timestamp(TimestampTz value);
-extern Argument mm_arg_interval(int64 microseconds);
-extern Argument mm_arg_jsonb(const Jsonb *value);
-extern Argument mm_arg_texts(const List *strings); /* of char * */
-extern Argument mm_arg_ids(const List *ids);	   /* an integer list, as bigint[] */
 
 /* SQL's NULL becomes a NULL pointer, NIL, false or zero. */
 extern Datum mm_row_datum(const Row *row, const char *column, bool *isnull);

@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "catalog/statement.h"
+#include "common/argument.h"
 
 /* If the argument is null, the first returns NULL and the second refuses by its name. */
 extern char *mm_optional_text(FunctionCallInfo fcinfo, int number);

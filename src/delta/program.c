@@ -9,10 +9,11 @@
 
 #include "common/attempt.h"
 #include "common/lists.h"
-#include "delta/cut.h"
-#include "delta/emit.h"
-#include "delta/lookups.h"
-#include "delta/translate.h"
+#include "delta/cut/cut.h"
+#include "delta/emit/emit.h"
+#include "delta/lookup/lookups.h"
+#include "delta/program.h"
+#include "delta/translate/translate.h"
 
 typedef struct Compilation
 {
@@ -21,20 +22,11 @@ typedef struct Compilation
 	List *columns;
 } Compilation;
 
-/* The terms in which a stage combines its inputs. */
-static List *
-combining_terms(const Stage *stage)
-{
-	const Atom *atom = mm_stage_operator(stage);
-
-	return atom != NULL ? atom->rows->arms : stage->arms;
-}
-
 static void
 find_crossings(Program *program)
 {
 	foreach_item(Stage, stage, program->stages)
-		foreach_item(Term, term, combining_terms(stage))
+		foreach_item(Term, term, mm_stage_terms(stage))
 			mm_find_crossings(program, term,
 							  stage->driver ? stage->driver->atoms : term->atoms);
 }
@@ -76,6 +68,12 @@ mm_program_compile(const Survey *survey, List *columns, const char *choices)
 	return program;
 }
 
+bool
+mm_lookup_is_served(const Lookup *lookup, Oid relid)
+{
+	return mm_has_index_for(lookup, relid);
+}
+
 List *
 mm_stage_key_names(Program *program, const Stage *stage)
 {
@@ -87,23 +85,6 @@ mm_stage_key_names(Program *program, const Stage *stage)
 		names = lappend(names,
 						deparse_expression(key, program->deparse_context, false, false));
 	return names;
-}
-
-List *
-mm_stage_inputs(const Stage *stage)
-{
-	List *arms = NIL;
-
-	foreach_item(Term, term, combining_terms(stage))
-	{
-		List *inputs = NIL;
-
-		foreach_item(Atom, atom, mm_all_atoms(term))
-			if (atom->kind == ATOM_INPUT)
-				inputs = lappend(inputs, atom->input);
-		arms = lappend(arms, inputs);
-	}
-	return arms;
 }
 
 char *
@@ -144,4 +125,10 @@ mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *cha
 	else
 		mm_emit_merge(&emitter, stage, changed);
 	return mm_emit_finish(&emitter);
+}
+
+char *
+mm_stage_recompute_query(Program *program, const Stage *stage, const Bitmapset *null_keys)
+{
+	return mm_recompute_query(program, stage, null_keys);
 }

@@ -11,10 +11,10 @@
 
 #include "common/lists.h"
 #include "model/audits.h"
-#include "model/blame.h"
 #include "model/builtin_audits.h"
 #include "model/name.h"
 #include "model/parse.h"
+#include "model/text/blame.h"
 
 #define THIS_MODEL "__mm_this_model"
 #define NON_BLOCKING "_non_blocking"

@@ -12,7 +12,7 @@
 #include "access/tupdesc.h"
 #include "utils/jsonb.h"
 
-#include "model/span.h"
+#include "model/text/span.h"
 
 #define MAX_DEFINITION_BYTES (1024 * 1024)
 #define MAX_HEADER_DEPTH 100

@@ -5,7 +5,7 @@
 #ifndef MM_NAME_H
 #define MM_NAME_H
 
-#include "model/span.h"
+#include "model/text/span.h"
 
 /* The parts, unquoted; NULL where none was written. */
 typedef struct ModelName

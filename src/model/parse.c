@@ -9,10 +9,10 @@
 #include "utils/guc.h"
 
 #include "common/lists.h"
-#include "model/blame.h"
 #include "model/definition.h"
 #include "model/fingerprint.h"
 #include "model/parse.h"
+#include "model/text/blame.h"
 
 typedef struct ModelParse
 {

@@ -8,7 +8,7 @@
 #include "nodes/parsenodes.h"
 
 #include "model/model.h"
-#include "model/span.h"
+#include "model/text/span.h"
 
 /* The only statement of a text, or NULL if it has several or a syntax error. */
 extern Node *mm_try_parse(const char *sql, Syntax syntax);

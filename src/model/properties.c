@@ -9,9 +9,9 @@
 #include "utils/timestamp.h"
 
 #include "common/lists.h"
-#include "model/blame.h"
 #include "model/parse.h"
 #include "model/properties.h"
+#include "model/text/blame.h"
 
 #define MIN_LAG (USECS_PER_SEC / 10)
 #define MAX_DAYS 36500

@@ -11,7 +11,7 @@
 
 #include "model/definition.h"
 #include "model/model.h"
-#include "model/span.h"
+#include "model/text/span.h"
 
 /* Sets both fields from "(key = value, ...)". */
 extern void mm_properties_read(Definition *definition, Span list);

@@ -15,10 +15,10 @@
 #include "common/attempt.h"
 #include "common/digest.h"
 #include "common/lists.h"
-#include "model/analysis.h"
 #include "model/fingerprint.h"
 #include "model/parse.h"
 #include "plan/graph.h"
+#include "query/analysis.h"
 #include "store/pointer.h"
 
 #define VERSION_DIGITS 16

@@ -10,7 +10,7 @@
 #define MM_PLAN_H
 
 #include "catalog/snapshots.h"
-#include "model/analysis.h"
+#include "query/analysis.h"
 
 typedef enum Operation
 {

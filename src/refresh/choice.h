@@ -5,7 +5,7 @@
 #ifndef MM_CHOICE_H
 #define MM_CHOICE_H
 
-#include "refresh/job.h"
+#include "refresh/apply/job.h"
 
 /* What is pending under the active snapshot. */
 typedef struct Backlog

@@ -12,7 +12,7 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/names.h"
-#include "refresh/imprint.h"
+#include "refresh/binding/summary.h"
 #include "refresh/refresh.h"
 
 /* Those on the tables of models are not the user's to build. */

@@ -9,8 +9,8 @@
 #include "catalog/pointers.h"
 #include "common/call.h"
 #include "common/lists.h"
+#include "refresh/binding/resolve.h"
 #include "refresh/refresh.h"
-#include "refresh/resolve.h"
 
 typedef struct Wish
 {

@@ -7,8 +7,8 @@
 #include "utils/guc.h"
 
 #include "common/lists.h"
-#include "refresh/cache.h"
-#include "refresh/imprint.h"
+#include "refresh/binding/cache.h"
+#include "refresh/binding/summary.h"
 #include "refresh/refresh.h"
 #include "store/store.h"
 

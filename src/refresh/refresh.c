@@ -21,12 +21,13 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
-#include "refresh/cache.h"
-#include "refresh/execute.h"
-#include "refresh/rebuild.h"
+#include "refresh/apply/rebuild.h"
+#include "refresh/apply/retention.h"
+#include "refresh/binding/cache.h"
+#include "refresh/binding/storage.h"
+#include "refresh/method.h"
 #include "refresh/refresh.h"
-#include "refresh/retention.h"
-#include "refresh/storage.h"
+#include "refresh/rows/execute.h"
 #include "store/store.h"
 
 /* What a refresh asks of a version, each including those before. */

@@ -6,7 +6,7 @@
 #define MM_REFRESH_H
 
 #include "catalog/versions.h"
-#include "model/analysis.h"
+#include "query/analysis.h"
 
 typedef enum RefreshTrigger
 {

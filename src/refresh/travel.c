@@ -26,8 +26,8 @@
 #include "catalog/progress.h"
 #include "common/call.h"
 #include "common/lists.h"
-#include "refresh/changes.h"
-#include "refresh/retention.h"
+#include "refresh/apply/retention.h"
+#include "refresh/rows/rowset.h"
 #include "store/pointer.h"
 #include "store/store.h"
 

@@ -9,7 +9,7 @@
 #define MM_SNOWFLAKE_DDL_H
 
 #include "snowflake/dialect/dialect.h"
-#include "snowflake/quote.h"
+#include "snowflake/dialect/quote.h"
 
 /* One version of a model on a target. */
 typedef struct RemoteTable

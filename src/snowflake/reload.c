@@ -11,7 +11,7 @@
 #include "catalog/pointers.h"
 #include "common/attempt.h"
 #include "common/lists.h"
-#include "model/cron.h"
+#include "model/text/cron.h"
 #include "snowflake/deploy.h"
 #include "snowflake/reload.h"
 

@@ -10,7 +10,7 @@
 
 #include "catalog/snapshots.h"
 #include "catalog/versions.h"
-#include "model/analysis.h"
+#include "query/analysis.h"
 
 /* table.c */
 

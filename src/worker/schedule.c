@@ -10,7 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "common/lists.h"
-#include "model/cron.h"
+#include "model/text/cron.h"
 #include "worker/pool.h"
 #include "worker/schedule.h"
 

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "model/fingerprint.h"
-#include "model/references.h"
+#include "query/references.h"
 #include "snowflake/dialect/translation.h"
 #include "snowflake/dialect/written.h"
 

@@ -5,8 +5,8 @@
 #ifndef MM_DIALECT_H
 #define MM_DIALECT_H
 
-#include "model/analysis.h"
-#include "snowflake/quote.h"
+#include "query/analysis.h"
+#include "snowflake/dialect/quote.h"
 
 typedef struct RemoteQuery
 {

@@ -12,7 +12,7 @@
 #include "common/lists.h"
 #include "model/name.h"
 #include "model/parse.h"
-#include "model/rewrite.h"
+#include "query/rewrite.h"
 #include "snowflake/dialect/written.h"
 
 static bool

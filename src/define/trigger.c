@@ -1,0 +1,128 @@
+/*
+ * trigger.c
+ *		The trigger on managed.models, through which every change of a
+ *		definition passes.
+ */
+#include "postgres.h"
+
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "utils/rel.h"
+
+#include "define/check.h"
+#include "model/parse.h"
+#include "model/settings.h"
+
+typedef struct Change
+{
+	TupleDesc desc;
+	HeapTuple old_row; /* NULL for an insert */
+	HeapTuple new_row;
+	Blame blame;
+	Definition *definition;
+	bool restored; /* inserted with its settings, as from a dump */
+} Change;
+
+PG_FUNCTION_INFO_V1(mm_check_model);
+
+static char *
+column_text(HeapTuple row, TupleDesc desc, FieldId id)
+{
+	return SPI_getvalue(row, desc, SPI_fnumber(desc, mm_fields[id].name));
+}
+
+static char *
+query_tokens(const Definition *definition, Syntax syntax)
+{
+	char *query = definition->fields[FIELD_QUERY].text;
+	Span span;
+
+	if (query == NULL)
+		return "";
+	query = pstrdup(query);
+	mm_blank_trailing_commas(query, syntax);
+	span.first = span.end = mm_tokenize(query, syntax);
+	while (span.end->kind != TOKEN_END)
+		span.end++;
+	while (span.end > span.first && mm_token_is(span.end - 1, ";"))
+		span.end--;
+	return mm_span_normal(span);
+}
+
+/*
+ * A query that is new takes the session's settings, unless they are given.  One
+ * that is repeated, however it is laid out, keeps those that it has.
+ */
+static void
+pin_settings(const Change *change)
+{
+	Field *settings = &change->definition->fields[FIELD_SETTINGS];
+
+	if (change->old_row != NULL)
+	{
+		Definition *old = mm_definition_from_tuple(change->old_row, change->desc);
+		Syntax syntax = mm_definition_query_syntax(old);
+		bool given = strcmp(mm_entries_json(settings->items),
+							mm_entries_json(old->fields[FIELD_SETTINGS].items)) != 0;
+
+		if (!given && strcmp(query_tokens(old, syntax),
+							 query_tokens(change->definition, syntax)) != 0)
+			settings->items = NIL;
+	}
+	mm_field_set_items(settings, mm_settings_pin(settings->items));
+}
+
+static void
+check_row(void *arg)
+{
+	Change *change = arg;
+
+	change->definition = mm_definition_from_tuple(change->new_row, change->desc);
+	change->restored =
+		change->old_row == NULL && change->definition->fields[FIELD_SETTINGS].present;
+	pin_settings(change);
+	mm_definition_check(change->definition, &change->blame);
+}
+
+static HeapTuple
+checked_row(Change *change)
+{
+	const Field *fields;
+
+	change->blame.model = column_text(change->new_row, change->desc, FIELD_NAME);
+	mm_blame(&change->blame, check_row, change);
+	fields = change->definition->fields;
+
+	/* A dump may come without its roles.  A NULL is left to the constraint. */
+	if (fields[FIELD_ROLE].present)
+		mm_require_role(fields[FIELD_NAME].text, fields[FIELD_ROLE].text,
+						change->restored);
+	if (!change->restored)
+		mm_definition_advise(change->definition);
+	return mm_definition_to_tuple(change->definition, change->desc);
+}
+
+Datum
+mm_check_model(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+	Change change = {0};
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(trigger->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(trigger->tg_event))
+		elog(ERROR, "check_model must be fired before each row");
+	change.desc = RelationGetDescr(trigger->tg_relation);
+
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		change.new_row = trigger->tg_trigtuple;
+	else
+	{
+		change.old_row = trigger->tg_trigtuple;
+		change.new_row = trigger->tg_newtuple;
+		mm_require_role(column_text(change.old_row, change.desc, FIELD_NAME),
+						column_text(change.old_row, change.desc, FIELD_ROLE), true);
+	}
+	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+		return PointerGetDatum(change.old_row);
+	return PointerGetDatum(checked_row(&change));
+}

@@ -1,0 +1,47 @@
+/*
+ * stage.c
+ *		What a stage is made of.
+ */
+#include "postgres.h"
+
+#include "common/lists.h"
+#include "delta/algebra/term.h"
+
+Atom *
+mm_stage_operator(const Stage *stage)
+{
+	if (stage->rule == RULE_LINEAR || stage->driver != NULL)
+		return NULL;
+	return linitial(((Term *) linitial(stage->arms))->atoms);
+}
+
+List *
+mm_stage_terms(const Stage *stage)
+{
+	const Atom *atom = mm_stage_operator(stage);
+
+	return atom != NULL ? atom->rows->arms : stage->arms;
+}
+
+List *
+mm_stage_inputs(const Stage *stage)
+{
+	List *arms = NIL;
+
+	foreach_item(Term, term, mm_stage_terms(stage))
+	{
+		List *inputs = NIL;
+
+		foreach_item(Atom, atom, mm_all_atoms(term))
+			if (atom->kind == ATOM_INPUT)
+				inputs = lappend(inputs, atom->input);
+		arms = lappend(arms, inputs);
+	}
+	return arms;
+}
+
+List *
+mm_stage_key_columns(const Stage *stage)
+{
+	return stage->affected->columns;
+}

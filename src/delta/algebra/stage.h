@@ -1,0 +1,143 @@
+/*
+ * stage.h
+ *		A query cut into stages, as data.
+ */
+#ifndef MM_STAGE_H
+#define MM_STAGE_H
+
+#include "query/survey.h"
+
+/* In every stage's table, after the stored columns: the hash of the row's key. */
+#define KEY_COLUMN HIDDEN_PREFIX "key"
+#define WEIGHT_COLUMN HIDDEN_PREFIX "weight"
+#define AFFECTED_KEYS "affected_keys"
+
+typedef struct Stage Stage;
+typedef struct Term Term;
+typedef struct Atom Atom;
+
+/* Stored rows that can change: a source, or the result of a stage. */
+typedef struct Input
+{
+	int id;
+	char *table;   /* as SQL; for a stage, the caller sets it */
+	char *changes; /* the name of its tuplestore */
+	List *columns; /* Columns; a source's are by attribute number */
+	Bitmapset *used;
+
+	Stage *stage;		  /* either */
+	const Source *source; /* or; neither for a model that is not built yet */
+} Input;
+
+typedef enum Rule
+{
+	RULE_LINEAR, /* the key is the whole row's image */
+	RULE_KEYED,
+	RULE_TOTALS /* falls back on the keyed rule for some groups */
+} Rule;
+
+/* A value that rows are grouped or sorted by. */
+typedef struct Key
+{
+	int column; /* counted from 1 */
+	Oid equality;
+	Oid order;
+	bool nulls_first;
+	bool is_only_counted; /* so any of its equal values can stand for the rest */
+} Key;
+
+/* Finds the keys of the driving rows that a change to one input can affect. */
+typedef struct Probe
+{
+	Term *term; /* its outputs are the keys */
+	Atom *changed;
+} Probe;
+
+/* How a column of the aggregate in a stage of running totals takes in a change. */
+typedef enum TotalKind
+{
+	TOTAL_KEY,
+	TOTAL_COUNT,
+	TOTAL_SUM,
+	TOTAL_TALLY,
+	TOTAL_EXTREME
+} TotalKind;
+
+typedef struct Totals
+{
+	List *kinds;	 /* for each column of the aggregate */
+	List *positions; /* and where it is stored; 0 if nothing needs it */
+	int size; /* the column that counts the rows of a group; 0 if there are no keys */
+
+	/* If equal keys can look different: the sum of their images, and those keys */
+	int images;
+	Node *image;
+} Totals;
+
+/* What running totals say of a group that a change touched. */
+typedef enum Verdict
+{
+	GROUP_STANDS,
+	GROUP_IS_EMPTY,
+	GROUP_NEEDS_RECOMPUTING
+} Verdict;
+
+struct Stage
+{
+	Rule rule;
+	Input *result;
+
+	/* The table's Columns but KEY_COLUMN; those that its readers use come first. */
+	List *stored;
+	int visible;
+	List *keys; /* Keys among the stored columns */
+
+	/* The rest is private to src/delta. */
+	List *arms;		  /* Terms whose rows together are the result */
+	List *key_values; /* the keys, as expressions in the only arm */
+	Atom *affected;	  /* stands for AFFECTED_KEYS */
+	Term *driver;	  /* if atoms depend on it: linear, with the keys as outputs */
+	List *probes;	  /* Probes for those atoms */
+	Totals *totals;	  /* for that rule */
+	bool shared;	  /* it has several readers */
+	bool single_row;
+};
+
+/* An index that maintenance wants. */
+typedef struct Lookup
+{
+	const Input *input;
+	char *definition;	   /* what follows the table's name in CREATE INDEX */
+	List *leading;		   /* SQL expressions; any index that starts with one will do */
+	const char *predicate; /* which the index must have, as SQL; empty for none */
+} Lookup;
+
+typedef struct Program
+{
+	char *refusal; /* why the query cannot be maintained; if set, nothing else is */
+	List *inputs;  /* those that are not stages */
+	List *stages;  /* readers last; the final one is the model's table */
+	List *lookups;
+	int input_count; /* ids are below it */
+
+	/* The choices that depended on the sources' indexes. */
+	char *choices;
+
+	List *atoms; /* private, as in Stage */
+	List *deparse_context;
+	const char *earlier_choices;
+} Program;
+
+/* The operator of a stage, or NULL if it is linear or has a driver. */
+extern Atom *mm_stage_operator(const Stage *stage);
+
+/* The terms in which a stage combines its inputs. */
+extern List *mm_stage_terms(const Stage *stage);
+
+/* For each arm of the stage, a list of the Inputs that it combines. */
+extern List *mm_stage_inputs(const Stage *stage);
+
+/* The Columns of AFFECTED_KEYS. */
+extern List *mm_stage_key_columns(const Stage *stage);
+
+#endif

@@ -1,0 +1,360 @@
+/*
+ * cut.c
+ *		Cutting a Term into stages.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "common/lists.h"
+#include "delta/algebra/nodes.h"
+#include "delta/cut/cut.h"
+
+/* A shared term with more atoms is stored, or its copies could multiply. */
+#define MAX_SHARED_ATOMS 12
+
+static List *linear_terms(Program *program, Term *term);
+static void cut_atoms(Program *program, Term *term);
+
+static void
+describe_result(Stage *stage, List *columns)
+{
+	Column *key = palloc(sizeof(Column));
+
+	*key = (Column){KEY_COLUMN, INT8OID, -1, InvalidOid};
+	stage->result->columns = lappend(columns, key);
+}
+
+Stage *
+mm_stage(Program *program, Rule rule, List *arms)
+{
+	Stage *stage = palloc0(sizeof(Stage));
+	List *columns = mm_expression_columns(((Term *) linitial(arms))->outputs);
+
+	/* A type modifier is a promise, and holds only if every arm makes it. */
+	foreach_item(Term, arm, arms)
+		foreach_item(Column, column, mm_expression_columns(arm->outputs))
+		{
+			Column *common = list_nth(columns, item_index(column));
+
+			if (column->type != common->type)
+				common->type = getBaseType(common->type);
+			if (column->typmod != common->typmod)
+				common->typmod = -1;
+		}
+	stage->rule = rule;
+	stage->arms = arms;
+	stage->result = mm_input(program, NIL);
+	stage->result->stage = stage;
+	describe_result(stage, columns);
+	return stage;
+}
+
+Stage *
+mm_operator_stage(Program *program, Rule rule, Atom *atom, List *outputs)
+{
+	Stage *stage =
+		mm_stage(program, rule, list_make1(mm_term(list_make1(atom), NIL, outputs)));
+
+	foreach_item(Key, key, atom->keys)
+		stage->key_values = lappend(
+			stage->key_values,
+			mm_operator_column(atom, (Node *) mm_column_var(atom->rows, key->column)));
+	stage->single_row = atom->kind == ATOM_SCALAR || atom->kind == ATOM_ARRAY ||
+						(atom->kind == ATOM_AGGREGATE && atom->keys == NIL);
+	return stage;
+}
+
+/* Makes the atom, under its own id, read what a stage has stored for it. */
+static void
+become_input(Atom *atom, Input *input)
+{
+	*atom = (Atom){
+		.id = atom->id, .kind = ATOM_INPUT, .columns = input->columns, .input = input};
+}
+
+static Term *
+read_all(Program *program, Input *input)
+{
+	Atom *atom = mm_input_atom(program, input);
+
+	return mm_term(list_make1(atom), NIL, list_delete_last(mm_column_vars(atom)));
+}
+
+/* The stage that the term alone reads, and is all that the term reads, or NULL. */
+static Stage *
+private_stage(const Term *term)
+{
+	const Atom *atom = list_length(term->atoms) == 1 ? linitial(term->atoms) : NULL;
+
+	if (atom == NULL || atom->kind != ATOM_INPUT || atom->input->stage == NULL ||
+		atom->input->stage->shared)
+		return NULL;
+	return atom->input->stage;
+}
+
+/*
+ * Has a stage do the filtering and projecting of the term above it, which saves
+ * storing both.  Running totals must keep the groups that a filter would drop.
+ */
+static void
+absorb(Term *term)
+{
+	Stage *stage = private_stage(term);
+	Atom *atom;
+	Term *arm;
+
+	if (stage == NULL || stage->rule == RULE_LINEAR ||
+		(stage->rule == RULE_TOTALS && term->quals != NIL) ||
+		!bms_is_empty(mm_term_references(term)))
+		return;
+	atom = linitial(term->atoms);
+	arm = linitial(stage->arms);
+	stage->single_row &= term->quals == NIL;
+	arm->quals = list_concat(
+		arm->quals, (List *) mm_substitute((Node *) term->quals, atom, arm->outputs));
+	arm->outputs = (List *) mm_substitute((Node *) term->outputs, atom, arm->outputs);
+	describe_result(stage, mm_expression_columns(arm->outputs));
+	atom->columns = stage->result->columns;
+	term->quals = NIL;
+	term->outputs = list_delete_last(mm_column_vars(atom));
+}
+
+static List *
+linear_arms(Program *program, List *terms)
+{
+	List *arms = NIL;
+
+	foreach_item(Term, term, terms)
+		arms = list_concat(arms, linear_terms(program, term));
+	return arms;
+}
+
+static Input *
+store_linear(Program *program, List *arms)
+{
+	Term *first = linitial(arms);
+	Stage *stage = list_length(arms) == 1 ? private_stage(first) : NULL;
+
+	if (stage != NULL && first->quals == NIL &&
+		equal(first->outputs, list_delete_last(mm_column_vars(linitial(first->atoms)))))
+		return stage->result;
+	return mm_stage(program, RULE_LINEAR, arms)->result;
+}
+
+Input *
+mm_materialize(Program *program, List *terms)
+{
+	return store_linear(program, linear_arms(program, terms));
+}
+
+void
+mm_linearize_rows(Program *program, Atom *atom)
+{
+	atom->rows->arms = linear_arms(program, atom->rows->arms);
+}
+
+/* A source that recomputing these keys of the term would read whole, or NULL. */
+void
+mm_refuse_whole_source(Program *program, const Term *term, List *keys,
+					   const char *construct)
+{
+	if (mm_expression_vars(keys) != NIL)
+		return;
+	foreach_item(Atom, atom, term->atoms)
+		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
+			mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
+										construct, atom->input->table));
+}
+
+static const char *
+operator_name(const Atom *atom)
+{
+	switch (atom->kind)
+	{
+		case ATOM_WINDOW:
+			return "a window function with no PARTITION BY";
+		case ATOM_FIRST:
+			return "DISTINCT ON a constant";
+		case ATOM_LIMIT:
+			return "LIMIT";
+		default:
+			return "an aggregate with no GROUP BY and no running total";
+	}
+}
+
+/*
+ * Rereading a stored copy of the source would be a full refresh in all but name.
+ * A key that is constant in some arms only, as padding is, just makes a group.
+ */
+static void
+check_keys(Program *program, const Atom *atom)
+{
+	List *keys = NIL;
+
+	foreach_item(Term, arm, atom->rows->arms)
+		keys = list_concat(keys, mm_arm_keys(atom, arm));
+	foreach_item(Term, arm, atom->rows->arms)
+		mm_refuse_whole_source(program, arm, keys, operator_name(atom));
+}
+
+/*
+ * These have no key, but need only the first few of their rows, so the rows
+ * are stored and indexed.  For one table and nothing more, an index on that
+ * table and a full refresh do the same without a copy.
+ */
+static Input *
+store_rows(Program *program, Atom *atom)
+{
+	Term *first = linitial(atom->rows->arms);
+	Input *rows;
+
+	if (atom->is_outermost && list_length(atom->rows->arms) == 1 &&
+		list_length(first->atoms) == 1)
+		mm_refuse_whole_source(program, first, NIL, operator_name(atom));
+	rows = store_linear(program, atom->rows->arms);
+	atom->rows->arms = list_make1(read_all(program, rows));
+	return rows;
+}
+
+static Input *
+stage_operator(Program *program, const Atom *original)
+{
+	Atom *atom = mm_atom(program, original->kind);
+	int id = atom->id;
+	Stage *totals;
+
+	*atom = *original;
+	atom->id = id;
+	if (atom->kind == ATOM_AGGREGATE && (totals = mm_totals_stage(program, atom)) != NULL)
+		return totals->result;
+
+	mm_linearize_rows(program, atom);
+
+	if (atom->kind < ATOM_LIMIT)
+		check_keys(program, atom);
+	else
+	{
+		Input *rows = store_rows(program, atom);
+
+		if (atom->kind == ATOM_SCALAR && rows->stage->single_row)
+			return rows;
+	}
+	return mm_operator_stage(program, RULE_KEYED, atom, mm_column_vars(atom))->result;
+}
+
+/* As a count, whose stage tells its readers only when the answer changes. */
+static Input *
+stage_exists(Program *program, const Atom *atom)
+{
+	Atom *counter = mm_operator(program, ATOM_AGGREGATE, linitial(atom->arms));
+	Var *count =
+		mm_operator_column(counter, mm_aggregate_call(F_COUNT_, INT8OID, NIL, NULL));
+
+	return mm_materialize(
+		program, list_make1(mm_term(list_make1(counter), NIL,
+									list_make1(mm_is_positive((Node *) count)))));
+}
+
+static void
+cut_atom(Program *program, Atom *atom)
+{
+	if (atom->kind == ATOM_INPUT || !mm_has_inputs(atom))
+		return;
+	if (atom->kind == ATOM_LEFT || !bms_is_empty(mm_atom_references(atom)))
+		foreach_item(Term, inner, mm_atom_terms(atom))
+			cut_atoms(program, inner);
+	else if (atom->kind == ATOM_UNION)
+		become_input(atom, mm_materialize(program, atom->arms));
+	else if (atom->kind == ATOM_EXISTS)
+		become_input(atom, stage_exists(program, atom));
+	else
+		become_input(atom, stage_operator(program, atom));
+}
+
+static void
+cut_atoms(Program *program, Term *term)
+{
+	check_stack_depth();
+	foreach_item(Atom, atom, term->atoms)
+		cut_atom(program, atom);
+}
+
+/* A union that nothing with inputs is joined to: its arms need not be stored. */
+static Atom *
+sole_union(const Term *term)
+{
+	Atom *found = NULL;
+
+	foreach_item(Atom, atom, term->atoms)
+	{
+		if (!mm_has_inputs(atom))
+			continue;
+		if (found != NULL || atom->kind != ATOM_UNION ||
+			!bms_is_empty(mm_atom_references(atom)))
+			return NULL;
+		found = atom;
+	}
+	return found;
+}
+
+/* A copy of the term for each arm of its union, with that arm in the union's place. */
+static List *
+distribute(Program *program, Term *term, Atom *atom)
+{
+	List *terms = NIL;
+
+	term->atoms = list_delete_ptr(term->atoms, atom);
+	foreach_item(Term, arm, atom->arms)
+	{
+		Term *copy = mm_copy_term(program, term, NULL);
+
+		mm_substitute_in_term(copy, atom, arm->outputs);
+		copy->atoms = list_concat_copy(arm->atoms, copy->atoms);
+		copy->quals = list_concat_copy(arm->quals, copy->quals);
+		terms = lappend(terms, copy);
+	}
+	return terms;
+}
+
+static void
+linearize(Program *program, Term *term)
+{
+	cut_atoms(program, term);
+	mm_stage_dependents(program, term);
+	absorb(term);
+}
+
+/* Linear terms that together have the rows of one that refers to nothing outside. */
+static List *
+linear_terms(Program *program, Term *term)
+{
+	Atom *atom = sole_union(term);
+
+	check_stack_depth();
+	if (atom != NULL)
+		return linear_arms(program, distribute(program, term, atom));
+	linearize(program, term);
+	return list_make1(term);
+}
+
+void
+mm_share(Program *program, Term *term)
+{
+	bool ordered = term->ordered;
+
+	if (!bms_is_empty(mm_term_references(term)))
+	{
+		cut_atoms(program, term);
+		return;
+	}
+	linearize(program, term);
+	if (list_length(term->atoms) > MAX_SHARED_ATOMS)
+		*term = *read_all(
+			program, store_linear(program, list_make1(mm_term(term->atoms, term->quals,
+															  term->outputs))));
+	term->ordered = ordered;
+}

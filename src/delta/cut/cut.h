@@ -1,0 +1,59 @@
+/*
+ * cut.h
+ *		Cutting a Term into stages.
+ *
+ * A term is linear when each of its atoms is an input or reads none.  Whatever
+ * else it holds is stored by a stage, and replaced by an input that reads it.
+ * Only an atom that refers to nothing outside itself can be stored alone; the
+ * others stay inline, in the stage of the rows that drive them.
+ */
+#ifndef MM_CUT_H
+#define MM_CUT_H
+
+#include "delta/algebra/term.h"
+
+/* cut.c */
+
+/* A stage whose result starts with the outputs of these terms, all together. */
+extern Input *mm_materialize(Program *program, List *terms);
+
+/* Cuts what it can of a term that is about to be copied. */
+extern void mm_share(Program *program, Term *term);
+
+/* Makes the rows of an operator a union of linear terms. */
+extern void mm_linearize_rows(Program *program, Atom *atom);
+
+extern Stage *mm_stage(Program *program, Rule rule, List *arms);
+
+/* The stage for an operator, keyed by its keys, with these expressions over it. */
+extern Stage *mm_operator_stage(Program *program, Rule rule, Atom *atom, List *outputs);
+
+/* Refuses if recomputing these keys of the term would read a whole source. */
+extern void mm_refuse_whole_source(Program *program, const Term *term, List *keys,
+								   const char *construct);
+
+/* driver.c */
+
+/* Moves the atoms that depend on others, and their driver, into keyed stages. */
+extern void mm_stage_dependents(Program *program, Term *term);
+
+/* row_key.c: expressions that tell apart the rows of an atom in that term */
+extern List *mm_row_identity(Program *program, const Term *term, const Atom *atom);
+
+/* totals.c */
+
+extern bool mm_has_total(const Aggref *call);
+
+/* NULL if some aggregate of the atom has no running total. */
+extern Stage *mm_totals_stage(Program *program, Atom *atom);
+
+/* The operator by which min or max prefers a value, or InvalidOid. */
+extern Oid mm_extreme_operator(const Aggref *call);
+
+/* crossing.c: for the inputs among these atoms, which belong to that term */
+extern void mm_find_crossings(Program *program, const Term *term, List *atoms);
+
+/* layout.c: drops what nothing reads, and lists the stages with their columns */
+extern void mm_lay_out(Program *program, Input *result, List *columns);
+
+#endif

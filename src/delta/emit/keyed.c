@@ -1,0 +1,209 @@
+/*
+ * keyed.c
+ *		The keyed rule: finding the affected keys, and a stage's rows for them.
+ */
+#include "postgres.h"
+
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+
+#include "common/lists.h"
+#include "common/names.h"
+#include "delta/algebra/nodes.h"
+#include "delta/cut/cut.h"
+#include "delta/emit/emit.h"
+#include "delta/lookup/lookups.h"
+
+/* Linear terms whose outputs are the keys, and whose change has affected keys. */
+static List *
+keyed_terms(const Stage *stage)
+{
+	const Atom *atom = mm_stage_operator(stage);
+	List *terms = NIL;
+
+	if (atom == NULL)
+		return list_make1(stage->driver);
+	foreach_item(Term, arm, atom->rows->arms)
+		terms = lappend(terms, mm_term(arm->atoms, arm->quals, mm_arm_keys(atom, arm)));
+	return terms;
+}
+
+static void
+emit_probe(Emitter *emitter, const Probe *probe, List *columns)
+{
+	emitter->changes = bms_make_singleton(probe->changed->id);
+	emitter->in_probe = true;
+	mm_emit(emitter, "%s",
+			mm_emit_select(emitter, probe->term->outputs, columns, NULL, true) > 0
+				? ", 1"
+				: " 1");
+	mm_emit_from_where(emitter, probe->term);
+	emitter->changes = NULL;
+	emitter->in_probe = false;
+}
+
+void
+mm_emit_affected_keys(Emitter *emitter, const Stage *stage, const Bitmapset *changed)
+{
+	List *columns = stage->affected->columns;
+	List *names = NIL;
+	int start;
+
+	foreach_item(Column, column, columns)
+		names = lappend(names, column->name);
+	mm_emit(emitter, "SELECT %s%s FROM ", names ? "DISTINCT " : "",
+			mm_names_join(names, ", "));
+	mm_emit_open(emitter);
+	start = emitter->sql.len;
+	mm_emit_change(emitter, keyed_terms(stage), columns,
+				   bms_add_range(NULL, 1, list_length(columns)), changed);
+	foreach_item(Probe, probe, stage->probes)
+	{
+		if (!bms_is_member(probe->changed->input->id, changed))
+			continue;
+		if (emitter->sql.len > start)
+			mm_emit_union_all(emitter);
+		emit_probe(emitter, probe, columns);
+	}
+	mm_emit_close(emitter);
+	mm_emit(emitter, " affected%s", names ? "" : " LIMIT 1");
+}
+
+/* Has the atom under a rounded key looked up by range, and by its other keys. */
+static void
+fence_range(Emitter *emitter, Term *term, const Range *range, const Var *affected,
+			List *restrictions)
+{
+	Atom *atom = mm_atom_by_id(emitter->program, range->column->varno);
+	Atom *fenced = palloc(sizeof(Atom));
+	char *key = mm_deparse(emitter, affected);
+
+	if (!list_member_ptr(term->atoms, atom))
+		return;
+	*fenced = *atom;
+	fenced->fence = psprintf("%s BETWEEN %s - interval '%s' AND %s + interval '%s'",
+							 mm_deparse(emitter, range->column), key, range->before, key,
+							 range->after);
+	foreach_item(
+		Node, restriction,
+		mm_quals_within(restrictions,
+						bms_add_member(bms_make_singleton(atom->id), affected->varno)))
+		fenced->fence =
+			psprintf("%s AND %s", fenced->fence, mm_deparse(emitter, restriction));
+	foreach_item(Atom, member, term->atoms)
+		if (member == atom)
+			lfirst(list_nth_cell(term->atoms, item_index(member))) = fenced;
+}
+
+/* The term joined to the affected keys, which are distinct. */
+static Term *
+restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys,
+			  const Bitmapset *null_keys)
+{
+	Term *restricted =
+		mm_term(lcons(stage->affected, list_copy(term->atoms)), NIL, term->outputs);
+	List *affected = mm_column_vars(stage->affected);
+	List *restrictions = NIL;
+
+	foreach_item(Node, key, keys)
+	{
+		int part = item_index(key);
+
+		restrictions =
+			lappend(restrictions,
+					bms_is_member(part, null_keys)
+						? mm_null_test(key, IS_NULL)
+						: mm_comparison(((Key *) list_nth(stage->keys, part))->equality,
+										key, list_nth(affected, part)));
+	}
+	foreach_item(Node, key, keys)
+	{
+		Range *range = mm_key_range(key);
+
+		if (range != NULL && mm_is_indexed(emitter->program, range->column) &&
+			!bms_is_member(item_index(key), null_keys))
+			fence_range(emitter, restricted, range, list_nth(affected, item_index(key)),
+						restrictions);
+	}
+	restricted->quals = list_concat_copy(term->quals, restrictions);
+	return restricted;
+}
+
+/* The copies share their ids with the originals, which is all that Vars go by. */
+static Atom *
+with_rows(const Atom *original, List *arms)
+{
+	Atom *atom = palloc(sizeof(Atom));
+
+	*atom = *original;
+	atom->rows = palloc(sizeof(Atom));
+	*atom->rows = *original->rows;
+	atom->rows->arms = arms;
+	return atom;
+}
+
+/* Only the rows that are sure to come after the limit and its offset are dropped. */
+static Term *
+leading_rows(const Atom *limit, Term *rows)
+{
+	Atom *leading = with_rows(limit, list_make1(rows));
+	Node *count = linitial(limit->bounds);
+	Node *offset = lsecond(limit->bounds);
+
+	if (count != NULL && offset != NULL)
+	{
+		count =
+			mm_call(F_INT8SMALLER, list_make2(count, mm_int8_constant(PG_INT64_MAX / 2)));
+		count = mm_call(F_INT8PL, list_make2(count, offset));
+	}
+	leading->bounds = list_make2(count, NULL);
+	leading->used = limit->rows->used;
+	return mm_term(list_make1(leading), NIL, mm_column_vars(leading));
+}
+
+/* What a LIMIT can choose from: the first rows in its index, and any too long for it. */
+static List *
+candidate_arms(const Atom *limit)
+{
+	const Term *rows = linitial(limit->rows->arms);
+	Node *fits = mm_fits_order_index(limit);
+
+	if (fits == NULL)
+		return limit->rows->arms;
+	return list_make2(
+		leading_rows(limit, mm_term(rows->atoms, list_make1(fits), rows->outputs)),
+		mm_term(rows->atoms, list_make1(negate_clause(fits)), rows->outputs));
+}
+
+static Term *
+restrict_operator(Emitter *emitter, const Stage *stage, const Bitmapset *null_keys)
+{
+	const Term *term = linitial(stage->arms);
+	const Atom *atom = mm_stage_operator(stage);
+	List *arms = NIL;
+
+	if (atom->kind == ATOM_LIMIT)
+		arms = candidate_arms(atom);
+	else if (stage->keys == NIL)
+		arms = atom->rows->arms;
+	else
+		foreach_item(Term, arm, atom->rows->arms)
+			arms = lappend(arms, restrict_term(emitter, stage, arm,
+											   mm_arm_keys(atom, arm), null_keys));
+	return mm_term(list_make1(with_rows(atom, arms)), term->quals, term->outputs);
+}
+
+char *
+mm_recompute_query(Program *program, const Stage *stage, const Bitmapset *null_keys)
+{
+	Emitter emitter = mm_emit_begin(program);
+	Term *term = linitial(stage->arms);
+
+	emitter.is_incremental = true;
+	if (stage->driver == NULL)
+		term = restrict_operator(&emitter, stage, null_keys);
+	else if (stage->keys != NIL)
+		term = restrict_term(&emitter, stage, term, stage->key_values, null_keys);
+	mm_emit_terms(&emitter, list_make1(term), stage->stored);
+	return mm_emit_finish(&emitter);
+}

@@ -1,0 +1,490 @@
+/*
+ * lookups.c
+ *		The indexes that keep a refresh proportional to its change.
+ *
+ * Any input of a join may be the one that changes, so each is looked up by
+ * what it is joined on; and the keyed rule looks up its keys.  For a source
+ * these are advice.  On our own tables they are built, and must then take any
+ * value that the table does, however long.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+
+#include "common/lists.h"
+#include "common/names.h"
+#include "delta/algebra/nodes.h"
+#include "delta/algebra/spelling.h"
+#include "delta/lookup/lookups.h"
+
+/* Four bytes a character, and three such columns, still fit in a B-tree. */
+#define MAX_BOUNDED_CHARACTERS 200
+#define MAX_BOUNDED_BYTES INT64CONST(800)
+#define MAX_LOOKUP_COLUMNS 3
+
+static Node *
+without_relabeling(Node *expression)
+{
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	return expression;
+}
+
+static Comparison *
+describe_comparison(const OpExpr *qual, int side)
+{
+	Comparison *comparison = palloc(sizeof(Comparison));
+	Oid estimator = get_oprrest(qual->opno);
+	Node *other = list_nth(qual->args, !side);
+
+	*comparison = (Comparison){.operand = without_relabeling(list_nth(qual->args, side)),
+							   .other = other,
+							   .others = mm_expression_references(other),
+							   .is_equality = mm_is_equality((const Node *) qual),
+							   .is_below = (estimator == F_SCALARLTSEL ||
+											estimator == F_SCALARLESEL) == (side == 0),
+							   .is_built_in = qual->opno < FirstNormalObjectId};
+	return comparison;
+}
+
+List *
+mm_comparisons(List *quals, const Atom *atom)
+{
+	Bitmapset *only = bms_make_singleton(atom->id);
+	List *comparisons = NIL;
+
+	foreach_item(Node, qual, quals)
+	{
+		if (!mm_is_equality(qual) && !mm_is_inequality(qual))
+			continue;
+		for (int side = 0; side < 2; side++)
+		{
+			Comparison *comparison = describe_comparison((OpExpr *) qual, side);
+
+			if (bms_equal(mm_expression_references(comparison->operand), only) &&
+				!bms_is_empty(comparison->others) &&
+				!bms_overlap(comparison->others, only))
+				comparisons = lappend(comparisons, comparison);
+		}
+	}
+	return comparisons;
+}
+
+static bool
+can_search(Relation index)
+{
+	Oid method = index->rd_rel->relam;
+
+	return index->rd_index->indisvalid &&
+		   (method == BTREE_AM_OID || method == HASH_AM_OID || method == SPGIST_AM_OID ||
+			method == GIST_AM_OID);
+}
+
+bool
+mm_index_finds_values(Relation index)
+{
+	return can_search(index) && RelationGetIndexPredicate(index) == NIL;
+}
+
+/* Lookups are compared and built under this search_path, whoever's they are. */
+static int
+begin_naming(void)
+{
+	int level = mm_begin_deparsing();
+
+	mm_identity_set("search_path", "pg_catalog, pg_temp");
+	return level;
+}
+
+static char *
+deparse_over(Relation table, Node *expression)
+{
+	return deparse_expression(
+		mm_show_casts(expression),
+		deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
+		false, true);
+}
+
+static char *
+leading_expression(Relation table, Relation index)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+	Oid relid = RelationGetRelid(table);
+
+	if (column != 0)
+		return pstrdup(quote_identifier(get_attname(relid, column, false)));
+	return deparse_over(table,
+						without_relabeling(linitial(RelationGetIndexExpressions(index))));
+}
+
+static bool
+has_index(Oid relid, List *leading, const char *predicate)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	int level = begin_naming();
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		found |= can_search(index) &&
+				 mm_names_contain(leading, leading_expression(table, index)) &&
+				 strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
+						predicate) == 0;
+		index_close(index, AccessShareLock);
+	}
+	AtEOXact_GUC(false, level);
+	table_close(table, NoLock);
+	return found;
+}
+
+bool
+mm_has_index_for(const Lookup *lookup, Oid relid)
+{
+	return has_index(relid, lookup->leading, lookup->predicate);
+}
+
+static bool
+is_ours(const Input *input)
+{
+	return input->source == NULL || mm_is_model_table(input->source->relid);
+}
+
+/* As an index would have it: with no table's name, constants folded and casts shown. */
+static char *
+index_expression(Program *program, Node *expression)
+{
+	return deparse_expression(
+		IsA(expression, Var) ? expression
+							 : mm_show_casts(eval_const_expressions(NULL, expression)),
+		program->deparse_context, false, true);
+}
+
+bool
+mm_is_indexed(Program *program, const Var *column)
+{
+	const Input *input = mm_atom_by_id(program, column->varno)->input;
+
+	return input != NULL &&
+		   (is_ours(input) || has_index(input->source->relid,
+										list_make1(index_expression(
+											program, (Node *) unconstify(Var *, column))),
+										""));
+}
+
+static bool
+is_not_built_in(Oid function, void *arg)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+calls_user_code(Node *node, void *arg)
+{
+	return node != NULL && (check_functions_in_node(node, is_not_built_in, NULL) ||
+							IsA(node, CoerceToDomain) ||
+							expression_tree_walker(node, calls_user_code, arg));
+}
+
+/* An expression could make the refresh of a parent fail, so those get only columns. */
+static bool
+can_be_indexed(const Input *input, Node *operand)
+{
+	if (IsA(operand, Var))
+		return true;
+	if (contain_mutable_functions(operand) || type_is_rowtype(exprType(operand)))
+		return false;
+	return !is_ours(input) || (input->stage != NULL && !calls_user_code(operand, NULL));
+}
+
+static bool
+is_sortable(const Node *operand)
+{
+	return OidIsValid(lookup_type_cache(exprType(operand), TYPECACHE_LT_OPR)->lt_opr);
+}
+
+/* A numeric of thousands of digits is too rare to plan for. */
+static bool
+is_bounded(const Node *operand)
+{
+	int32 typmod = exprTypmod(operand);
+	Oid type = getBaseTypeAndTypmod(exprType(operand), &typmod);
+
+	return get_typlen(type) > 0 || type == NUMERICOID ||
+		   ((type == VARCHAROID || type == BPCHAROID) && typmod > 0 &&
+			typmod <= MAX_BOUNDED_CHARACTERS);
+}
+
+/* Unlike a hash index, a radix tree is not slowed down by duplicates. */
+static const char *
+method_for_any_length(const Node *operand)
+{
+	Oid type = getBaseType(exprType(operand));
+	Oid collation = exprCollation(operand);
+
+	if ((type == TEXTOID || type == VARCHAROID) && OidIsValid(collation) &&
+		get_collation_isdeterministic(collation))
+		return "USING spgist ";
+	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc)
+			   ? "USING hash "
+			   : NULL;
+}
+
+/* "options" has what follows each operand, if anything does. */
+static void
+add_lookup(Program *program, const Input *input, const char *method, List *operands,
+		   List *options, Node *predicate)
+{
+	Lookup *lookup = palloc0(sizeof(Lookup));
+	List *elements = NIL;
+
+	foreach_item(Node, operand, operands)
+	{
+		char *text = index_expression(program, operand);
+
+		if (options == NIL || item_index(operand) == 0)
+			lookup->leading = lappend(lookup->leading, text);
+		if (item_index(operand) < MAX_LOOKUP_COLUMNS)
+			elements = lappend(
+				elements,
+				psprintf(IsA(operand, Var) ? "%s%s" : "(%s)%s", text,
+						 options ? (char *) list_nth(options, item_index(operand)) : ""));
+	}
+	lookup->input = input;
+	lookup->predicate = predicate ? index_expression(program, predicate) : "";
+	lookup->definition = psprintf("%s(%s)%s%s", method, mm_names_join(elements, ", "),
+								  predicate ? " WHERE " : "", lookup->predicate);
+	foreach_item(Lookup, known, program->lookups)
+		if (known->input == input && strcmp(known->predicate, lookup->predicate) == 0 &&
+			mm_names_contain(lookup->leading, linitial(known->leading)))
+			return;
+	program->lookups = lappend(program->lookups, lookup);
+}
+
+/* The rows of the atom are looked up by all these operands at once. */
+static void
+want(Program *program, const Atom *atom, List *operands)
+{
+	List *sortable = NIL;
+	Node *unbounded = NULL;
+
+	if (atom->input == NULL || mm_is_single_row(atom))
+		return;
+	foreach_item(Node, operand, operands)
+	{
+		if (!can_be_indexed(atom->input, operand))
+			continue;
+		if (is_sortable(operand) && (!is_ours(atom->input) || is_bounded(operand)))
+			sortable = list_append_unique(sortable, operand);
+		else if (unbounded == NULL && method_for_any_length(operand) != NULL)
+			unbounded = operand;
+	}
+	if (sortable != NIL)
+		add_lookup(program, atom->input, "", sortable, NIL, NULL);
+	if (unbounded != NULL)
+		add_lookup(program, atom->input, method_for_any_length(unbounded),
+				   list_make1(unbounded), NIL, NULL);
+}
+
+/* For each atom that it is compared with: by equalities, or else by the rest. */
+static void
+want_for_joins(Program *program, const Atom *atom, List *quals)
+{
+	List *comparisons = mm_comparisons(quals, atom);
+
+	foreach_item(Comparison, first, comparisons)
+	{
+		List *equal = NIL;
+		List *ordered = NIL;
+
+		foreach_item(Comparison, comparison, comparisons)
+		{
+			if (!bms_equal(comparison->others, first->others))
+				continue;
+			if (comparison->is_equality)
+				equal = lappend(equal, mm_searched_operand(comparison));
+			else
+				ordered = lappend(ordered, mm_searched_operand(comparison));
+		}
+		want(program, atom, equal != NIL ? equal : ordered);
+	}
+}
+
+static List *
+key_operands(List *keys, const Atom *atom)
+{
+	List *operands = NIL;
+
+	foreach_item(Node, key, keys)
+		if (bms_equal(mm_expression_references(key), bms_make_singleton(atom->id)))
+		{
+			Range *range = mm_key_range(key);
+
+			operands = lappend(operands,
+							   range ? (Node *) range->column : without_relabeling(key));
+		}
+	return operands;
+}
+
+/* One way in is enough: the joins lead from there to the other atoms. */
+static void
+want_for_keys(Program *program, const Term *term, List *keys)
+{
+	const Atom *best = NULL;
+
+	foreach_item(Atom, atom, term->atoms)
+	{
+		List *operands = atom->input ? key_operands(keys, atom) : NIL;
+
+		foreach_item(Node, operand, operands)
+			if (IsA(operand, Var) && !is_ours(atom->input) &&
+				mm_is_indexed(program, (Var *) operand))
+				return;
+		if (list_length(operands) > (best ? list_length(key_operands(keys, best)) : 0))
+			best = atom;
+	}
+	if (best != NULL)
+		want(program, best, key_operands(keys, best));
+}
+
+/* NULL unless the operand is a string. */
+static Node *
+byte_length(Node *operand)
+{
+	Oid type = getBaseType(exprType(operand));
+
+	if (type == BPCHAROID || type == BYTEAOID)
+		return mm_call(type == BYTEAOID ? F_OCTET_LENGTH_BYTEA : F_OCTET_LENGTH_BPCHAR,
+					   list_make1(mm_cast(operand, type)));
+	return IsBinaryCoercible(type, TEXTOID)
+			   ? mm_call(F_OCTET_LENGTH_TEXT, list_make1(mm_cast(operand, TEXTOID)))
+			   : NULL;
+}
+
+/* Sorting takes over from the first column that has no bound and is no string. */
+static List *
+order_operands(const Atom *limit)
+{
+	const Term *rows = linitial(limit->rows->arms);
+	List *operands = NIL;
+
+	foreach_item(Key, key, limit->order)
+	{
+		Node *operand = list_nth(rows->outputs, key->column - 1);
+
+		if (item_index(key) == MAX_LOOKUP_COLUMNS ||
+			mm_sort_direction(operand, key) == NULL ||
+			(!is_bounded(operand) && byte_length(operand) == NULL))
+			break;
+		operands = lappend(operands, operand);
+	}
+	return operands;
+}
+
+/* The bytes in the longest of the operands that have no bound; NULL if all have one. */
+static Node *
+longest(List *operands)
+{
+	MinMaxExpr *greatest = makeNode(MinMaxExpr);
+
+	greatest->minmaxtype = INT8OID;
+	greatest->op = IS_GREATEST;
+	greatest->args = list_make1(mm_int8_constant(0));
+	foreach_item(Node, operand, operands)
+		if (!is_bounded(operand))
+			greatest->args =
+				lappend(greatest->args, mm_cast(byte_length(operand), INT8OID));
+	return list_length(greatest->args) > 1 ? (Node *) greatest : NULL;
+}
+
+Node *
+mm_fits_order_index(const Atom *limit)
+{
+	Node *length = longest(order_operands(limit));
+
+	return length ? mm_comparison(Int8LessOperator, length,
+								  mm_int8_constant(MAX_BOUNDED_BYTES))
+				  : NULL;
+}
+
+static void
+want_for_order(Program *program, const Atom *limit)
+{
+	const Atom *rows = linitial(((Term *) linitial(limit->rows->arms))->atoms);
+	List *operands = order_operands(limit);
+	Node *fits = mm_fits_order_index(limit);
+	List *options = NIL;
+
+	foreach_item(Node, operand, operands)
+		options =
+			lappend(options, pstrdup(mm_sort_direction(
+								 operand, list_nth(limit->order, item_index(operand)))));
+	if (operands != NIL)
+		add_lookup(program, rows->input, "", operands, options, fits);
+	if (fits != NULL)
+		add_lookup(program, rows->input, "", list_make1(longest(operands)), NIL,
+				   negate_clause(fits));
+}
+
+/* Running totals look up a group only when its least or greatest value leaves. */
+static bool
+recomputes(const Stage *stage)
+{
+	if (stage->totals == NULL)
+		return stage->rule == RULE_KEYED;
+	for (int i = 0; i < list_length(stage->totals->kinds); i++)
+		if (list_nth_int(stage->totals->kinds, i) == TOTAL_EXTREME &&
+			list_nth_int(stage->totals->positions, i) > 0)
+			return true;
+	return false;
+}
+
+static void
+want_for_stage(Program *program, const Stage *stage)
+{
+	const Atom *atom = mm_stage_operator(stage);
+
+	if (stage->driver != NULL)
+		want_for_keys(program, stage->driver, stage->key_values);
+	else if (atom != NULL && atom->kind == ATOM_LIMIT)
+		want_for_order(program, atom);
+	else if (atom != NULL && recomputes(stage))
+		foreach_item(Term, arm, atom->rows->arms)
+			want_for_keys(program, arm, mm_arm_keys(atom, arm));
+
+	foreach_item(Term, arm, stage->arms)
+	{
+		List *quals = mm_all_quals(arm);
+
+		foreach_item(Atom, inner, mm_all_atoms(arm))
+			if (inner->kind == ATOM_INPUT)
+				want_for_joins(program, inner, quals);
+	}
+}
+
+void
+mm_list_lookups(Program *program)
+{
+	int level = begin_naming();
+
+	foreach_item(Stage, stage, program->stages)
+		want_for_stage(program, stage);
+	AtEOXact_GUC(false, level);
+}

@@ -1,0 +1,57 @@
+/*
+ * lookups.h
+ *		How maintenance finds rows, and the indexes that it needs to.
+ */
+#ifndef MM_LOOKUPS_H
+#define MM_LOOKUPS_H
+
+#include "utils/relcache.h"
+
+#include "delta/algebra/term.h"
+
+/* More seconds than any zone's offset, or any change to it */
+#define ZONE_SLACK (26 * INT64CONST(3600))
+
+/* A qual that compares an expression over one atom with one over others. */
+typedef struct Comparison
+{
+	Node *operand;
+	Node *other;
+	Bitmapset *others;
+	bool is_equality;
+	bool is_below; /* otherwise, whether the operand is the smaller */
+	bool is_built_in;
+} Comparison;
+
+/* A key such as date_trunc('day', ts), as bounds on the column under it. */
+typedef struct Range
+{
+	Var *column;
+	const char *before; /* an interval: the column is at least the key less this */
+	const char *after;	/* and at most the key plus this */
+} Range;
+
+extern List *mm_comparisons(List *quals, const Atom *atom);
+
+/* NULL if the key is no such thing.  In range.c. */
+extern Range *mm_key_range(Node *key);
+
+/* shift.c: what an index must be on, and implied quals that let it be used */
+extern Node *mm_searched_operand(const Comparison *comparison);
+extern List *mm_shifted_bounds(List *quals, const Atom *atom);
+
+extern bool mm_index_finds_values(Relation index);
+extern bool mm_has_index_for(const Lookup *lookup, Oid relid);
+
+/* Whether a column of an input has an index, or will be given one. */
+extern bool mm_is_indexed(Program *program, const Var *column);
+
+/*
+ * For the LIMIT of a stage, the condition under which a row is in the index on
+ * its order, or NULL if every row is.  The others have an index of their own.
+ */
+extern Node *mm_fits_order_index(const Atom *limit);
+
+extern void mm_list_lookups(Program *program);
+
+#endif

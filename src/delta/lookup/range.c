@@ -1,0 +1,113 @@
+/*
+ * range.c
+ *		Keys that round a date or a time.
+ *
+ * Such a key can seldom be indexed, since it depends on the time zone, but the
+ * column under it can.  The range only narrows the search, and the key itself
+ * still decides; so wherever a zone is involved, it is generously wide.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+
+#include "delta/lookup/lookups.h"
+
+#define SECONDS_PER_DAY INT64CONST(86400)
+
+typedef struct Spread
+{
+	int64 before;
+	int64 after;
+} Spread;
+
+/* The most seconds in a unit of date_trunc, or 0. */
+static int64
+unit_length(const Node *unit)
+{
+	static const struct
+	{
+		const char *name;
+		int64 seconds;
+	} units[] = {{"second", 1},
+				 {"minute", 60},
+				 {"hour", 3600},
+				 {"day", SECONDS_PER_DAY},
+				 {"week", 7 * SECONDS_PER_DAY},
+				 {"month", 31 * SECONDS_PER_DAY},
+				 {"quarter", 92 * SECONDS_PER_DAY},
+				 {"year", 366 * SECONDS_PER_DAY}};
+
+	if (!IsA(unit, Const) || ((const Const *) unit)->constisnull)
+		return 0;
+	for (size_t i = 0; i < lengthof(units); i++)
+		if (pg_strcasecmp(TextDatumGetCString(((const Const *) unit)->constvalue),
+						  units[i].name) == 0)
+			return units[i].seconds;
+	return 0;
+}
+
+static Node *
+widen(Spread *spread, int64 length, int64 slack, Node *argument)
+{
+	spread->before += slack;
+	spread->after += length + slack;
+	return argument;
+}
+
+/* The argument that the call rounds or shifts, or NULL if it does something else. */
+static Node *
+peel(const FuncExpr *call, Spread *spread)
+{
+	int64 length;
+
+	switch (call->funcid)
+	{
+		case F_DATE_TRUNC_TEXT_TIMESTAMP:
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+			length = unit_length(linitial(call->args));
+			if (length == 0)
+				return NULL;
+			return widen(spread, length,
+						 call->funcresulttype == TIMESTAMPOID ? 0
+						 : length < SECONDS_PER_DAY			  ? length
+															  : ZONE_SLACK,
+						 lsecond(call->args));
+		case F_DATE_TIMESTAMP:
+			return widen(spread, SECONDS_PER_DAY, 0, linitial(call->args));
+		case F_DATE_TIMESTAMPTZ:
+			return widen(spread, SECONDS_PER_DAY, ZONE_SLACK, linitial(call->args));
+		case F_TIMESTAMP_DATE:
+		case F_TIMESTAMPTZ_DATE:
+		case F_TIMESTAMP_TIMESTAMPTZ:
+		case F_TIMESTAMPTZ_TIMESTAMP:
+			return widen(spread, 0, ZONE_SLACK, linitial(call->args));
+		case F_TIMEZONE_TEXT_TIMESTAMP:
+		case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+			/* The zone named, and the session's when the bounds are compared */
+			return widen(spread, 0, 2 * ZONE_SLACK, lsecond(call->args));
+		default:
+			return NULL;
+	}
+}
+
+Range *
+mm_key_range(Node *key)
+{
+	Spread spread = {0, 0};
+	Range *range;
+
+	if (!IsA(key, FuncExpr))
+		return NULL;
+	while (key != NULL && IsA(key, FuncExpr))
+		key = peel((FuncExpr *) key, &spread);
+	if (key == NULL || !IsA(key, Var))
+		return NULL;
+	range = palloc(sizeof(Range));
+	*range = (Range){(Var *) key, psprintf(INT64_FORMAT " seconds", spread.before),
+					 psprintf(INT64_FORMAT " seconds", spread.after)};
+	return range;
+}

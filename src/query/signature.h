@@ -1,0 +1,19 @@
+/*
+ * signature.h
+ *		Describing the objects that a query uses, to notice when they change.
+ */
+#ifndef MM_SIGNATURE_H
+#define MM_SIGNATURE_H
+
+#include "query/survey.h"
+
+/* Each of these appends to the survey's signature. */
+extern void mm_sign_identity(Survey *survey, Oid object);
+extern void mm_sign_function(Survey *survey, Oid function);
+extern void mm_sign_type(Survey *survey, Oid type);
+extern void mm_sign_source(Survey *survey, const Source *source);
+
+/* Whether the objects that no lock protects are still as they were signed. */
+extern bool mm_assumptions_hold(const Survey *survey);
+
+#endif

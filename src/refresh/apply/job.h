@@ -1,0 +1,29 @@
+/*
+ * job.h
+ *		What the methods know of the refresh of one version.
+ */
+#ifndef MM_JOB_H
+#define MM_JOB_H
+
+#include "refresh/binding/members.h"
+#include "refresh/rows/writer.h"
+
+typedef struct Job
+{
+	Version *version;
+	Model *model;
+	bool force_full;
+
+	/* Set by mm_job_prepare */
+	Imprint last;  /* of the previous refresh */
+	Imprint ready; /* of the binding that capture and storage were made ready for */
+	List *sources; /* the OIDs of that binding's, which are locked */
+	bool is_new;   /* no rows have been stored in the version's table yet */
+
+	/* While it runs */
+	Binding *binding;
+	HistoryEntry *outcome;
+	List *intakes;
+} Job;
+
+#endif

@@ -1,0 +1,118 @@
+/*
+ * output.c
+ *		One of a job's tables, open for writing, and all that follows its changes.
+ */
+#include "postgres.h"
+
+#include "common/lists.h"
+#include "query/signature.h"
+#include "refresh/apply/output.h"
+#include "refresh/apply/retention.h"
+
+/* Readers get the visible columns, and then the key if they use it. */
+static void
+hand_on(const Output *output, TupleTableSlot *row, int weight)
+{
+	int visible = output->stage->visible;
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	memcpy(values, row->tts_values, sizeof(Datum) * visible);
+	memcpy(nulls, row->tts_isnull, visible);
+	values[visible] = Int64GetDatum(mm_stored_key(row));
+	nulls[visible] = false;
+	mm_changes_add(output->handed_on, values, nulls, weight);
+}
+
+static void
+observe(TupleTableSlot *row, int weight, void *arg)
+{
+	Output *output = arg;
+	HistoryEntry *outcome = output->job->outcome;
+
+	output->growth += weight;
+	if (output->handed_on != NULL)
+		hand_on(output, row, weight);
+	if (output->retained != NULL)
+		mm_retention_add(output->retained, row, weight, outcome->data_timestamp);
+	if (output->is_own && weight > 0)
+		outcome->rows_inserted++;
+	else if (output->is_own)
+		outcome->rows_deleted++;
+}
+
+static KeyHasher *
+key_hashers(const Stage *stage)
+{
+	KeyHasher *hashers = palloc(sizeof(KeyHasher) * list_length(stage->keys));
+
+	foreach_item(Column, column, mm_stage_key_columns(stage))
+		mm_key_hasher_init(&hashers[item_index(column)], column->type, column->collation,
+						   CurrentMemoryContext);
+	return hashers;
+}
+
+Output *
+mm_output_open(Job *job, const Table *table, const Stage *stage)
+{
+	Output *output = palloc0(sizeof(Output));
+	int visible =
+		stage ? stage->visible : list_length(job->binding->resolution->analysis->columns);
+
+	if (!OidIsValid(table->relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not refresh model %s, because it was altered meanwhile",
+						job->version->model)));
+	output->job = job;
+	output->stage = stage;
+	output->relid = table->relid;
+	output->is_own = table == llast(job->binding->tables);
+	output->columns = stage ? list_length(stage->stored) : visible;
+	output->hashers = stage ? key_hashers(stage) : NULL;
+	output->retained = output->is_own ? mm_retention_open(job) : NULL;
+	output->writer = mm_writer_open(table->relid, output->columns, visible);
+	output->desc = mm_writer_desc(output->writer);
+	mm_writer_observe(output->writer, observe, output);
+	return output;
+}
+
+static void
+require_assumptions(const Output *output)
+{
+	if (!mm_assumptions_hold(output->job->binding->survey))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("a function, type or schema changed during the refresh")));
+}
+
+/* A check at the end of the refresh would miss a change that had been undone. */
+void
+mm_output_compute(const Output *output, const char *sql, QueryEnvironment *environment,
+				  const Consumer *consumer)
+{
+	require_assumptions(output);
+	mm_execute_sql(sql, environment, consumer);
+	require_assumptions(output);
+}
+
+void
+mm_output_close(Output *output)
+{
+	mm_writer_close(output->writer);
+	if (output->retained != NULL)
+		mm_writer_close(output->retained);
+	mm_see_own_writes();
+}
+
+int64
+mm_output_key(const Output *output, const Datum *values, const bool *nulls)
+{
+	int64 hash = 0;
+
+	if (output->stage == NULL || output->stage->rule == RULE_LINEAR)
+		return mm_image_hash(output->desc, output->columns, values, nulls);
+	foreach_item(Key, key, output->stage->keys)
+		hash = mm_key_hash_add(hash, &output->hashers[item_index(key)],
+							   values[key->column - 1], nulls[key->column - 1]);
+	return hash;
+}

@@ -1,0 +1,44 @@
+/*
+ * output.h
+ *		One of a job's tables, open for writing, and all that follows its changes.
+ */
+#ifndef MM_OUTPUT_H
+#define MM_OUTPUT_H
+
+#include "refresh/apply/job.h"
+#include "refresh/rows/execute.h"
+#include "refresh/rows/image.h"
+#include "refresh/rows/rowset.h"
+
+typedef struct Output
+{
+	Job *job;
+	const Stage *stage; /* NULL if only the visible columns are written */
+	bool is_own;		/* it is the version's table */
+	Oid relid;
+	Writer *writer;
+	TupleDesc desc;
+	int columns; /* of the rows to write */
+
+	KeyHasher *hashers; /* for each of the stage's keys */
+	RowSet *handed_on;	/* optional: collects the change, for the stage's readers */
+	Writer *retained;
+	int64 growth; /* in rows */
+} Output;
+
+extern Output *mm_output_open(Job *job, const Table *table, const Stage *stage);
+
+/*
+ * Runs one of the stage's statements.  Raises an error if DDL has changed what
+ * it means, which would mix rows of two definitions.
+ */
+extern void mm_output_compute(const Output *output, const char *sql,
+							  QueryEnvironment *environment, const Consumer *consumer);
+
+/* Makes the writes visible to the job's next statements. */
+extern void mm_output_close(Output *output);
+
+/* What KEY_COLUMN is for a row to write. */
+extern int64 mm_output_key(const Output *output, const Datum *values, const bool *nulls);
+
+#endif

@@ -1,0 +1,177 @@
+/*
+ * rebuild.c
+ *		Full refreshes.
+ *
+ * They too write only the difference, so that readers go on undisturbed and
+ * the models downstream see a small change.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "common/lists.h"
+#include "refresh/apply/output.h"
+#include "refresh/apply/rebuild.h"
+#include "refresh/binding/storage.h"
+#include "refresh/rows/execute.h"
+
+typedef struct Comparison
+{
+	const Output *output; /* NULL if the rows are only to be counted */
+	Netting *netting;
+} Comparison;
+
+static void
+insert_row(Datum *values, bool *nulls, void *arg)
+{
+	const Output *output = arg;
+
+	mm_writer_insert(output->writer, mm_output_key(output, values, nulls), values, nulls);
+}
+
+static bool
+has_keys(const Comparison *comparison)
+{
+	return comparison->output != NULL && comparison->output->stage != NULL;
+}
+
+static void
+net_computed_row(Datum *values, bool *nulls, void *arg)
+{
+	Comparison *comparison = arg;
+	bool keyed = has_keys(comparison) && comparison->output->stage->rule != RULE_LINEAR;
+	int64 key = keyed ? mm_output_key(comparison->output, values, nulls) : 0;
+
+	mm_netting_add(comparison->netting, keyed ? &key : NULL, values, nulls, 1, NULL);
+}
+
+/* A restore can change hashes; taking the stored one has such a row rewritten. */
+static bool
+net_stored_row(TupleTableSlot *row, void *arg)
+{
+	Comparison *comparison = arg;
+	int64 key = has_keys(comparison) ? mm_stored_key(row) : 0;
+
+	mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
+				   row->tts_values, row->tts_isnull, -1, &row->tts_tid);
+	return true;
+}
+
+static char *
+in_clustered_order(const Job *job, const char *query)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT * FROM (%s) AS %s (", query,
+					 quote_identifier(job->model->table));
+	foreach_item(Column, column, job->binding->resolution->analysis->columns)
+		appendStringInfo(&sql, "%s%s", item_index(column) > 0 ? ", " : "",
+						 quote_identifier(column->name));
+	appendStringInfoString(&sql, ") ORDER BY ");
+	foreach_item(char, expression, job->model->clustered_by)
+		appendStringInfo(&sql, "%s(%s)", item_index(expression) > 0 ? ", " : "",
+						 expression);
+	return sql.data;
+}
+
+static void
+compute(const Output *output, bool ordered, const Consumer *consumer)
+{
+	const Job *job = output->job;
+	const Query *query = job->binding->resolution->analysis->query;
+	char *sql = NULL;
+
+	if (output->stage != NULL)
+		sql = mm_stage_query(job->binding->program, output->stage);
+	if (ordered)
+		sql = in_clustered_order(job, sql ? sql : mm_deparse_query(query));
+	if (output->stage != NULL)
+		mm_output_compute(output, sql, NULL, consumer);
+	else if (sql != NULL)
+		mm_execute_sql(sql, NULL, consumer);
+	else
+		mm_execute_query(query, job->model->query, consumer);
+}
+
+static void
+load(Output *output)
+{
+	const Job *job = output->job;
+	Consumer consumer = {output->desc, output->columns, insert_row, output};
+	int level = NewGUCNestLevel();
+
+	if (job->is_new || !output->is_own)
+		mm_writer_load_unseen(output->writer);
+	if (!mm_writer_loads_in_bulk(output->writer))
+		mm_identity_set("max_parallel_workers_per_gather", "0");
+	compute(output, output->is_own && job->model->clustered_by != NIL, &consumer);
+	AtEOXact_GUC(false, level);
+}
+
+static void
+write_difference(Output *output)
+{
+	Comparison comparison = {output, mm_netting_begin(output->desc, output->columns)};
+
+	compute(output, false,
+			&(Consumer){output->desc, output->columns, net_computed_row, &comparison});
+	mm_scan_table(output->relid, net_stored_row, &comparison);
+	mm_writer_apply(output->writer, comparison.netting);
+}
+
+static void
+fill(Job *job, const Table *table, const Stage *stage)
+{
+	Output *output = mm_output_open(job, table, stage);
+
+	/* A new table has pages only if an earlier attempt was rolled back. */
+	if (mm_writer_is_empty(output->writer) || (output->is_own && job->is_new))
+		load(output);
+	else
+		write_difference(output);
+	mm_output_close(output);
+	mm_storage_note_growth(table, output->growth);
+	if (stage != NULL)
+		mm_storage_index(job->binding, table);
+}
+
+/* Stages spell out as joins what the planner could otherwise have ordered freely. */
+void
+mm_rebuild(Job *job)
+{
+	mm_identity_set("join_collapse_limit", "12");
+	mm_identity_set("from_collapse_limit", "12");
+	mm_storage_index_parents(job->binding);
+	foreach_item(Table, table, job->binding->tables)
+		fill(job, table, table->stage);
+}
+
+void
+mm_reload(Job *job)
+{
+	fill(job, llast(job->binding->tables), NULL);
+}
+
+static void
+count_difference(const NetRow *row, void *count)
+{
+	*(int64 *) count += row->weight > 0 ? row->weight : -row->weight;
+}
+
+int64
+mm_count_differences(const Binding *binding, const Model *model)
+{
+	const Analysis *analysis = binding->resolution->analysis;
+	int columns = list_length(analysis->columns);
+	TupleDesc desc = mm_describe_columns(analysis->columns);
+	Comparison comparison = {NULL, mm_netting_begin(desc, columns)};
+	int64 count = 0;
+
+	mm_execute_query(analysis->query, model->query,
+					 &(Consumer){desc, columns, net_computed_row, &comparison});
+	mm_scan_table(((Table *) llast(binding->tables))->relid, net_stored_row, &comparison);
+	mm_netting_finish(comparison.netting, count_difference, &count);
+	return count;
+}

@@ -1,0 +1,277 @@
+/*
+ * binding.c
+ *		A version compiled against the database as it stands.
+ *
+ * Captured changes can be applied to stored rows only if both were made under
+ * the same definitions, storage and capture.  The digest and the marks sum all
+ * that up, so that a comparison stands in for a rule for each kind of DDL.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "common/digest.h"
+#include "common/lists.h"
+#include "refresh/binding/binding.h"
+#include "store/store.h"
+
+#define DIGEST_DIGITS 32
+#define MARK_DIGITS 16
+
+char *
+mm_stage_table_name(const Version *version, int number)
+{
+	return psprintf("stage_%s_%d", version->version, number);
+}
+
+char *
+mm_retention_table_name(const Version *version)
+{
+	return psprintf("changes_%s", version->version);
+}
+
+static void
+choose_method(Binding *binding, const Version *version, const Model *model,
+			  const char *choices)
+{
+	bool managed = version->kind == KIND_MANAGED && !version->preview;
+
+	binding->tracked = managed && binding->survey->untracked == NULL;
+	if (!managed)
+		binding->refusal = version->preview ? "it is a preview" : "its kind is FULL";
+	else if (model->refresh_mode == REFRESH_MODE_FULL)
+		binding->refusal = "refresh_mode is FULL";
+	else
+	{
+		Program *program = mm_program_compile(
+			binding->survey, binding->resolution->analysis->columns, choices);
+
+		binding->refusal = program->refusal;
+		binding->program = program->refusal == NULL ? program : NULL;
+	}
+}
+
+/* A full refresh can do with bookkeeping columns that it has no use for. */
+static bool
+fits(const Table *table, Oid relid)
+{
+	List *columns = mm_store_columns(relid);
+
+	if (table->stage != NULL)
+		return mm_same_columns(columns, table->columns);
+	return mm_same_columns(list_truncate(columns, list_length(table->columns)),
+						   table->columns) &&
+		   mm_same_columns(mm_store_visible_columns(relid), table->columns);
+}
+
+static void
+add_table(Binding *binding, const char *name, List *columns, const Stage *stage)
+{
+	Table *table = palloc(sizeof(Table));
+	Oid relid = mm_store_relation(name);
+
+	*table = (Table){pstrdup(name), columns, stage, InvalidOid};
+	if (OidIsValid(relid) && fits(table, relid))
+		table->relid = relid;
+	binding->tables = lappend(binding->tables, table);
+}
+
+static void
+locate_tables(Binding *binding, const Version *version)
+{
+	static const Column key = {KEY_COLUMN, INT8OID, -1, InvalidOid};
+
+	if (binding->program == NULL)
+	{
+		add_table(binding, version->relation, binding->resolution->analysis->columns,
+				  NULL);
+		return;
+	}
+	foreach_item(Stage, stage, binding->program->stages)
+	{
+		const char *name = stage == llast(binding->program->stages)
+							   ? version->relation
+							   : mm_stage_table_name(version, item_index(stage) + 1);
+
+		stage->result->table = quote_qualified_identifier(DATA_SCHEMA, name);
+		add_table(binding, name,
+				  lappend(list_copy(stage->stored), unconstify(Column *, &key)), stage);
+	}
+}
+
+/*
+ * New storage means a rewrite, which can change every value with no trigger.
+ * The table of a model is only ever rewritten with the rows that it had.
+ */
+static char *
+mark_of(const Feed *feed)
+{
+	const Subscription *subscription = &feed->subscription;
+	Relation member = table_open(subscription->relid, NoLock);
+	Oid storage =
+		mm_is_model_table(subscription->relid) ? 0 : member->rd_rel->relfilenode;
+
+	table_close(member, NoLock);
+	return psprintf(
+		"#%u:%s", subscription->relid,
+		mm_digest(psprintf("%d %u " INT64_FORMAT " %s %s",
+						   feed->input ? feed->input->id : -1, storage, subscription->log,
+						   subscription->state, nodeToString(subscription->columns)),
+				  MARK_DIGITS));
+}
+
+List *
+mm_split_marks(const char *marks)
+{
+	List *list = NIL;
+
+	while (*marks != '\0')
+	{
+		list = lappend(list, pnstrdup(marks, 1 + strcspn(marks + 1, "#")));
+		marks += strlen(llast(list));
+	}
+	return list;
+}
+
+Oid
+mm_mark_member(const char *mark)
+{
+	return atooid(mark + 1);
+}
+
+/* Members of one source may have its columns in any order. */
+static Feed *
+make_feed(const Source *source, const Bitmapset *columns, const Input *input, Oid member)
+{
+	Feed *feed = palloc0(sizeof(Feed));
+	int column = -1;
+
+	feed->input = input;
+	feed->subscription.relid = member;
+	while ((column = bms_next_member(columns, column)) >= 0)
+		feed->subscription.columns = lappend_int(
+			feed->subscription.columns,
+			get_attnum(member, get_attname(source->relid, (AttrNumber) column, false)));
+	if (mm_capture_inspect(&feed->subscription))
+		feed->mark = mark_of(feed);
+	return feed;
+}
+
+Feed *
+mm_input_feed(const Input *input, Oid member)
+{
+	return make_feed(input->source, input->used, input, member);
+}
+
+static void
+add_feeds(Binding *binding, const Source *source, const Bitmapset *columns,
+		  const Input *input)
+{
+	ListCell *cell;
+
+	foreach(cell, source->members)
+		binding->feeds =
+			lappend(binding->feeds, make_feed(source, columns, input, lfirst_oid(cell)));
+}
+
+static void
+list_feeds(Binding *binding)
+{
+	if (binding->program != NULL)
+		foreach_item(Input, input, binding->program->inputs)
+			add_feeds(binding, input->source, input->used, input);
+	else if (binding->tracked)
+		foreach_item(Source, source, binding->survey->sources)
+			add_feeds(binding, source, source->columns, NULL);
+}
+
+static char *
+join_marks(const Binding *binding)
+{
+	StringInfoData marks;
+
+	initStringInfo(&marks);
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		if (feed->mark == NULL)
+			return NULL;
+		appendStringInfoString(&marks, feed->mark);
+	}
+	return marks.data;
+}
+
+static char *
+digest(Binding *binding)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s %d %s", mm_database_identity(), binding->tracked,
+					 binding->survey->signature.data);
+	foreach_item(Table, table, binding->tables)
+	{
+		if (!OidIsValid(table->relid))
+			return NULL;
+		appendStringInfo(&text, " table %u %s", table->relid,
+						 table->stage ? mm_stage_query(binding->program, table->stage)
+									  : "");
+	}
+	return mm_digest(text.data, DIGEST_DIGITS);
+}
+
+Binding *
+mm_binding_compile(const Version *version, const char *choices)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "managed_models binding", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Binding *binding = palloc0(sizeof(Binding));
+	Model *model =
+		mm_model_from_jsonb(DatumGetJsonbPCopy(JsonbPGetDatum(version->definition)));
+	Identity previous;
+
+	binding->memory = memory;
+	binding->version = pstrdup(version->version);
+	binding->resolution = mm_resolve(version, model, true);
+
+	previous = mm_become_model(model);
+	binding->survey = mm_survey(binding->resolution->analysis);
+	choose_method(binding, version, model, choices);
+	locate_tables(binding, version);
+	list_feeds(binding);
+	binding->marks = join_marks(binding);
+	binding->digest = binding->marks ? digest(binding) : NULL;
+	mm_identity_restore(previous);
+
+	MemoryContextSwitchTo(caller);
+	return binding;
+}
+
+List *
+mm_binding_subscriptions(const Binding *binding)
+{
+	List *subscriptions = NIL;
+
+	foreach_item(Feed, feed, binding->feeds)
+	{
+		Subscription *merged = NULL;
+
+		foreach_item(Subscription, subscription, subscriptions)
+			if (subscription->relid == feed->subscription.relid)
+				merged = subscription;
+		if (merged == NULL)
+		{
+			merged = palloc0(sizeof(Subscription));
+			merged->relid = feed->subscription.relid;
+			subscriptions = lappend(subscriptions, merged);
+		}
+		merged->columns =
+			list_concat_unique_int(merged->columns, feed->subscription.columns);
+	}
+	return subscriptions;
+}

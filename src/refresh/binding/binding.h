@@ -1,0 +1,72 @@
+/*
+ * binding.h
+ *		A version compiled against the database as it stands.
+ */
+#ifndef MM_BINDING_H
+#define MM_BINDING_H
+
+#include "capture/capture.h"
+#include "delta/program.h"
+#include "refresh/binding/resolve.h"
+
+/* The changes to one member of a source. */
+typedef struct Feed
+{
+	const Input *input; /* NULL unless the version is incremental */
+	Subscription subscription;
+	char *mark; /* of the member, its storage and its capture; NULL if it has none */
+} Feed;
+
+/* One of the version's tables. */
+typedef struct Table
+{
+	char *name; /* in DATA_SCHEMA */
+	List *columns;
+	const Stage *stage; /* NULL unless the version is incremental */
+	Oid relid;			/* InvalidOid if it is missing, or has other columns */
+} Table;
+
+typedef struct Binding
+{
+	MemoryContext memory;
+	uint64 compiled_at; /* by the clock of the cache */
+	bool is_outdated;	/* right only for the snapshot that it was compiled under */
+	char *version;
+	Resolution *resolution;
+	Survey *survey;
+
+	Program *program; /* NULL if every refresh is full */
+	char *refusal;	  /* and if so, why */
+	bool tracked;	  /* with no captured change, there is nothing to do */
+
+	List *feeds;
+	List *tables; /* the stages in order; the last is the version's own */
+
+	/* Of all else that stored rows depend on; NULL while a table or capture is missing */
+	char *digest;
+	char *marks; /* those of the feeds, end to end */
+} Binding;
+
+/*
+ * Compiles in a new memory context under the current one.  Read-only; leaves
+ * the sources locked.  "choices" are as for mm_program_compile.
+ */
+extern Binding *mm_binding_compile(const Version *version, const char *choices);
+
+/* The feed that a locked table would have as a member of the input. */
+extern Feed *mm_input_feed(const Input *input, Oid member);
+
+/* Takes marks apart, and tells which table one is of. */
+extern List *mm_split_marks(const char *marks);
+extern Oid mm_mark_member(const char *mark);
+
+/* Subscriptions that cover all the feeds, one for each table. */
+extern List *mm_binding_subscriptions(const Binding *binding);
+
+/* The name of the table of a stage that is not the last, counted from 1. */
+extern char *mm_stage_table_name(const Version *version, int number);
+
+/* The name of the table that keeps its changes; see retention.h. */
+extern char *mm_retention_table_name(const Version *version);
+
+#endif

@@ -1,0 +1,321 @@
+/*
+ * method.c
+ *		The refresh of one version: which method, and what to do if it fails.
+ *
+ * The methods form a ladder.  Maintaining combines rows that never coexisted,
+ * and rebuilding evaluates expressions on rows that the query might have
+ * filtered first, so either can raise an error that the query would not.  Only
+ * an error from the query itself counts as a failure.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/progress.h"
+#include "common/attempt.h"
+#include "common/command.h"
+#include "common/lists.h"
+#include "query/signature.h"
+#include "refresh/apply/maintain.h"
+#include "refresh/apply/rebuild.h"
+#include "refresh/apply/retention.h"
+#include "refresh/binding/cache.h"
+#include "refresh/binding/storage.h"
+#include "refresh/choice.h"
+#include "refresh/method.h"
+#include "refresh/rows/execute.h"
+#include "store/store.h"
+
+typedef enum Method
+{
+	METHOD_NONE,
+	METHOD_MAINTAIN, /* from the changes */
+	METHOD_REBUILD,	 /* stage by stage, from the sources */
+	METHOD_RELOAD	 /* by the query as written, leaving the stages behind */
+} Method;
+
+static bool
+covers(List *subscriptions, const Feed *feed)
+{
+	foreach_item(Subscription, subscription, subscriptions)
+		if (subscription->relid == feed->subscription.relid)
+			return list_difference_int(feed->subscription.columns,
+									   subscription->columns) == NIL;
+	return false;
+}
+
+/*
+ * Starting over is the time to reconsider what was chosen from the indexes.  DDL
+ * meanwhile can give the binding a feed that the draft lacked.  If another model
+ * has that table captured, all would look well, but its log would not be kept.
+ */
+static Binding *
+start_over(Job *job)
+{
+	const Version *version = job->version;
+	Binding *draft = mm_binding_compile(version, NULL);
+	List *subscriptions = mm_binding_subscriptions(draft);
+	Binding *binding;
+	bool settled = true;
+
+	check_stack_depth();
+	job->is_new |= mm_storage_provide(version, job->model, draft);
+	if (version->kind == KIND_MANAGED && !version->preview)
+		mm_capture_subscribe(version->id, subscriptions);
+	binding = mm_cache_take(version, draft->program ? draft->program->choices : "",
+							AccessShareLock);
+	foreach_item(Feed, feed, binding->feeds)
+		settled &= covers(subscriptions, feed);
+	MemoryContextDelete(draft->memory);
+	if (settled)
+		return binding;
+	MemoryContextDelete(binding->memory);
+	return start_over(job);
+}
+
+void
+mm_job_prepare(Job *job)
+{
+	const Version *version = job->version;
+	Binding *binding = NULL;
+
+	job->is_new = version->data_timestamp == 0;
+	job->last = mm_imprint_read(version);
+	if (version->frontier != NULL)
+		binding = mm_cache_take(version, job->last.choices, AccessShareLock);
+	if (binding == NULL || !mm_imprint_matches(&job->last, binding))
+		binding = start_over(job);
+
+	foreach_item(Feed, feed, binding->feeds)
+		mm_capture_require_settled(feed->subscription.relid, version->model);
+	mm_retention_provide(job, binding->resolution->analysis->columns);
+	foreach_item(Source, source, binding->survey->sources)
+		job->sources = lappend_oid(job->sources, source->relid);
+	job->ready = mm_imprint_of(binding, false);
+	mm_cache_put_back(version, binding);
+}
+
+static Method
+decide(Job *job, Method method, const char *action, const char *reason)
+{
+	job->outcome->action = action;
+	job->outcome->reason = reason ? pstrdup(reason) : NULL;
+	return method;
+}
+
+/* Some DDL does not wait for our locks, and may have come between. */
+static bool
+was_overtaken(const Job *job)
+{
+	return !mm_imprint_matches(&job->ready, job->binding) ||
+		   !mm_members_stand(job->binding) || !mm_assumptions_hold(job->binding->survey);
+}
+
+/* A table that was not locked before the snapshot may look empty to it. */
+static void
+take_binding(Job *job)
+{
+	job->binding = mm_cache_take(job->version, job->ready.choices, NoLock);
+	foreach_item(Source, source, job->binding->survey->sources)
+		if (!list_member_oid(job->sources, source->relid))
+			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+							errmsg("could not refresh model %s, because %s was replaced "
+								   "meanwhile",
+								   job->version->model, mm_relation_name(source->relid)),
+							errhint("Refresh it again.")));
+}
+
+static Method
+choose_method(Job *job)
+{
+	const Binding *binding = job->binding;
+	Method full = binding->program ? METHOD_REBUILD : METHOD_RELOAD;
+	const char *distrust = binding->program ? "REINITIALIZE" : "FULL";
+	Backlog backlog;
+	Choice choice;
+
+	if (job->version->data_timestamp == 0)
+		return decide(job, full, "FULL", "first refresh");
+	if (job->force_full || !binding->tracked)
+		return decide(job, full, "FULL",
+					  job->force_full ? "asked for" : binding->refusal);
+	if (job->version->frontier == NULL)
+		return decide(job, full, distrust, "its changes were no longer kept");
+	if (!mm_list_intakes(&job->last, binding, &job->intakes))
+		return decide(
+			job, full, distrust,
+			"a source was truncated, replaced or altered, or the database has moved");
+
+	foreach_item(Intake, intake, job->intakes)
+		if (intake->standing == MEMBER_LEFT)
+			mm_capture_require_settled(intake->feed->subscription.relid,
+									   job->version->model);
+	backlog = mm_backlog(job);
+	if (backlog.reset)
+		return decide(job, full, distrust, "a source was truncated or altered");
+	if (backlog.rows == 0)
+		return decide(job, METHOD_NONE, "NO_DATA", NULL);
+	if (binding->program == NULL)
+		return decide(job, full, "FULL", binding->refusal);
+	if (!job->last.stages_filled)
+		return decide(job, full, "FULL", "the last refresh could not fill its stages");
+	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
+		return decide(job, METHOD_MAINTAIN, "INCREMENTAL", "refresh_mode is INCREMENTAL");
+	choice = mm_choose(job, &backlog);
+	return choice.incremental ? decide(job, METHOD_MAINTAIN, "INCREMENTAL", choice.reason)
+							  : decide(job, full, "FULL", choice.reason);
+}
+
+/* A partition attached meanwhile shows in later statements, but not in earlier ones. */
+static void
+require_same_members(const Binding *binding)
+{
+	if (!mm_members_stand(binding))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("partitions changed during the refresh")));
+}
+
+static void
+maintain(void *arg)
+{
+	Job *job = arg;
+
+	mm_maintain(job);
+	require_same_members(job->binding);
+}
+
+static void
+rebuild(void *arg)
+{
+	Job *job = arg;
+
+	mm_rebuild(job);
+	require_same_members(job->binding);
+}
+
+/* Trouble that another method would meet as well. */
+static bool
+is_environmental(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION ||
+		   category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+/* The reason gives only the code: a message can quote rows, and history is for all. */
+static bool
+attempt(Job *job, void (*method)(void *arg), const char *name)
+{
+	ErrorData *error = mm_attempt(method, job);
+
+	if (error == NULL)
+		return true;
+	if (is_environmental(error))
+		ReThrowError(error);
+	ereport(LOG_SERVER_ONLY, (errmsg("%s of model %s failed: %s", name,
+									 job->version->model, error->message)));
+	mm_see_own_writes();
+	job->outcome->rows_inserted = job->outcome->rows_deleted = 0;
+	(void) decide(
+		job, METHOD_NONE, "FULL",
+		psprintf("%s raised SQLSTATE %s", name, unpack_sql_state(error->sqlerrcode)));
+	return false;
+}
+
+/* The binding's SQL is no longer of any use, and its functions may be gone. */
+static Method
+rebind(Job *job)
+{
+	MemoryContextDelete(job->binding->memory);
+	take_binding(job);
+	return decide(job, METHOD_RELOAD, job->binding->program ? "REINITIALIZE" : "FULL",
+				  "what it reads was altered during the refresh");
+}
+
+static bool
+succeeds(Job *job, Method method)
+{
+	Identity previous = mm_become_model(job->model);
+	bool succeeded = true;
+
+	if (method == METHOD_MAINTAIN)
+		succeeded = attempt(job, maintain, "the incremental refresh");
+	else if (method == METHOD_REBUILD)
+		succeeded = attempt(job, rebuild, "filling the stages");
+	else
+		mm_reload(job);
+	mm_identity_restore(previous);
+	return succeeded;
+}
+
+/* Returns the method that succeeded. */
+static Method
+carry_out(Job *job, Method method)
+{
+	while (!succeeds(job, method))
+	{
+		if (was_overtaken(job))
+			method = rebind(job);
+		else
+			method = method == METHOD_MAINTAIN ? METHOD_REBUILD : METHOD_RELOAD;
+	}
+	return method;
+}
+
+static bool
+reads_sources(const Binding *binding)
+{
+	foreach_item(Source, source, binding->survey->sources)
+		if (!mm_is_model_table(source->relid))
+			return true;
+	return false;
+}
+
+static void
+record(Job *job, Method method, bool overtaken)
+{
+	const Binding *binding = job->binding;
+	HistoryEntry *outcome = job->outcome;
+	Progress progress = {
+		.frontier = mm_frontier_now(),
+		.refusal = binding->refusal,
+		.reads_sources = reads_sources(binding),
+	};
+
+	job->ready.stages_filled =
+		method == METHOD_NONE ? job->last.stages_filled : method != METHOD_RELOAD;
+	progress.binding = overtaken ? NULL : mm_imprint_write(&job->ready);
+	outcome->state = "SUCCEEDED";
+	outcome->duration = GetCurrentTimestamp() - outcome->started_at;
+	mm_catalog_record_progress(&progress, outcome);
+}
+
+void
+mm_job_carry_out(Job *job, HistoryEntry *outcome)
+{
+	Method method;
+	bool overtaken;
+
+	job->outcome = outcome;
+	take_binding(job);
+	method = was_overtaken(job) ? rebind(job) : choose_method(job);
+	if (method != METHOD_NONE)
+	{
+		method = carry_out(job, method);
+		if (job->is_new)
+			mm_store_sync_indexes(job->model, mm_store_relation(job->version->relation));
+		mm_retention_trim(job);
+	}
+	overtaken = was_overtaken(job);
+	record(job, method, overtaken);
+	if (overtaken)
+		MemoryContextDelete(job->binding->memory);
+	else
+		mm_cache_put_back(job->version, job->binding);
+	job->binding = NULL;
+}

@@ -1,0 +1,16 @@
+/*
+ * method.h
+ *		Refreshing one version by the method that suits it.
+ */
+#ifndef MM_METHOD_H
+#define MM_METHOD_H
+
+#include "refresh/apply/job.h"
+
+/* Before the snapshot: makes storage and capture ready, and locks the sources. */
+extern void mm_job_prepare(Job *job);
+
+/* Under the snapshot, which is the active one.  Completes the outcome, and records it. */
+extern void mm_job_carry_out(Job *job, HistoryEntry *outcome);
+
+#endif

@@ -1,0 +1,113 @@
+/*
+ * execute.c
+ *		Running a query under the active snapshot, a row at a time.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "parser/parse_coerce.h"
+#include "parser/parser.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "common/compat.h"
+#include "refresh/rows/execute.h"
+
+typedef struct Receiver
+{
+	DestReceiver base;
+	const Consumer *consumer;
+	MemoryContext row_memory;
+} Receiver;
+
+/* Rows go to the table with no further check, so a wrong type would corrupt it. */
+static void
+check_result(DestReceiver *self, int operation, TupleDesc result)
+{
+	const Consumer *consumer = ((Receiver *) self)->consumer;
+
+	for (int i = 0; i < consumer->columns; i++)
+	{
+		Form_pg_attribute wanted = TupleDescAttr(consumer->desc, i);
+
+		if (i >= result->natts || !IsBinaryCoercible(TupleDescAttr(result, i)->atttypid,
+													 getBaseType(wanted->atttypid)))
+			ereport(ERROR,
+					(errcode(ERRCODE_DATATYPE_MISMATCH),
+					 errmsg("query does not return type %s for column \"%s\"",
+							format_type_be(wanted->atttypid), NameStr(wanted->attname))));
+	}
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext previous = MemoryContextSwitchTo(receiver->row_memory);
+
+	slot_getallattrs(slot);
+	receiver->consumer->callback(slot->tts_values, slot->tts_isnull,
+								 receiver->consumer->arg);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(receiver->row_memory);
+	return true;
+}
+
+static void
+do_nothing(DestReceiver *self)
+{
+}
+
+static void
+run(Query *query, const char *text, QueryEnvironment *environment,
+	const Consumer *consumer)
+{
+	Receiver receiver = {
+		{receive_row, check_result, do_nothing, do_nothing, DestTuplestore},
+		consumer,
+		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES)};
+	PlannedStmt *plan =
+		pg_plan_query(query, text, environment ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
+	QueryDesc *execution =
+		CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
+						NULL, environment, 0);
+
+	/* The consumer's writes queue triggers, which are for it to fire. */
+	ExecutorStart(execution, EXEC_FLAG_SKIP_TRIGGERS);
+	mm_executor_run(execution);
+	ExecutorFinish(execution);
+	ExecutorEnd(execution);
+	FreeQueryDesc(execution);
+	MemoryContextDelete(receiver.row_memory);
+}
+
+void
+mm_execute_sql(const char *sql, QueryEnvironment *environment, const Consumer *consumer)
+{
+	List *statements = raw_parser(sql, RAW_PARSE_DEFAULT);
+	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(statements), sql, NULL, 0,
+													   environment);
+
+	run(linitial(queries), sql, environment, consumer);
+}
+
+void
+mm_execute_query(const Query *query, const char *text, const Consumer *consumer)
+{
+	Query *copy = (Query *) copyObjectImpl(query);
+
+	AcquireRewriteLocks(copy, true, false);
+	run(linitial(QueryRewrite(copy)), text, NULL, consumer);
+}
+
+void
+mm_see_own_writes(void)
+{
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+}

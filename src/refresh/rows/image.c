@@ -1,0 +1,177 @@
+/*
+ * image.c
+ *		Comparing and hashing values, by their bytes or by their type's equality.
+ *
+ * The writer and the generated SQL must agree on these hashes, so the SQL
+ * functions are here too.
+ */
+#include "postgres.h"
+
+#include "access/tupmacs.h"
+#include "common/hashfn.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "common/compat.h"
+#include "refresh/rows/image.h"
+
+#define NULL_HASH UINT64CONST(0x9E3779B97F4A7C15)
+
+/* One argument of a SQL function below. */
+typedef struct Part
+{
+	KeyHasher hasher;
+	int16 length;
+	bool by_value;
+} Part;
+
+/* Every bit of either argument reaches every bit of the result. */
+static uint64
+mix(uint64 hash, uint64 value)
+{
+	hash = (hash ^ value) * UINT64CONST(0xD6E8FEB86659FD93);
+	hash = (hash ^ (hash >> 32)) * UINT64CONST(0xD6E8FEB86659FD93);
+	return (hash ^ (hash >> 32)) + NULL_HASH;
+}
+
+/* Above a short value, a Datum holds zeros or ones depending on who made it. */
+static uint64
+significant_bits(Datum value, int length)
+{
+	return length >= 8 ? value : value & ((UINT64CONST(1) << (8 * length)) - 1);
+}
+
+static uint64
+hash_value(Datum value, bool by_value, int length)
+{
+	struct varlena *plain;
+	uint64 hash;
+
+	if (by_value)
+		return significant_bits(value, length);
+	if (length != -1)
+		return hash_bytes_extended((unsigned char *) DatumGetPointer(value),
+								   (int) datumGetSize(value, false, length), 0);
+	plain = PG_DETOAST_DATUM_PACKED(value);
+	hash = hash_bytes_extended((unsigned char *) VARDATA_ANY(plain),
+							   (int) VARSIZE_ANY_EXHDR(plain), 0);
+	if ((Pointer) plain != DatumGetPointer(value))
+		pfree(plain);
+	return hash;
+}
+
+int64
+mm_image_hash(TupleDesc desc, int count, const Datum *values, const bool *nulls)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		hash =
+			mix(hash, nulls[i] ? NULL_HASH
+							   : hash_value(values[i], column->attbyval, column->attlen));
+	}
+	return (int64) hash;
+}
+
+static bool
+values_equal(Form_pg_attribute column, Datum one, Datum other)
+{
+	if (column->attbyval)
+		return significant_bits(one, column->attlen) ==
+			   significant_bits(other, column->attlen);
+	return datum_image_eq(one, other, false, column->attlen);
+}
+
+bool
+mm_images_equal(TupleDesc desc, int count, const Datum *values, const bool *nulls,
+				const Datum *other_values, const bool *other_nulls)
+{
+	for (int i = 0; i < count; i++)
+		if (nulls[i] != other_nulls[i] ||
+			(!nulls[i] &&
+			 !values_equal(TupleDescAttr(desc, i), values[i], other_values[i])))
+			return false;
+	return true;
+}
+
+void
+mm_key_hasher_init(KeyHasher *hasher, Oid type, Oid collation, MemoryContext memory)
+{
+	Oid function =
+		lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)->hash_extended_proc;
+
+	hasher->function.fn_oid = InvalidOid;
+	hasher->collation = collation;
+	if (OidIsValid(function))
+		fmgr_info_cxt(function, &hasher->function, memory);
+}
+
+/* A type that can only be sorted adds nothing: slow, but equality is rechecked. */
+int64
+mm_key_hash_add(int64 hash, KeyHasher *hasher, Datum value, bool isnull)
+{
+	if (isnull || !OidIsValid(hasher->function.fn_oid))
+		return (int64) mix(hash, NULL_HASH);
+	return (int64) mix(
+		hash, DatumGetUInt64(FunctionCall2Coll(&hasher->function, hasher->collation,
+											   value, Int64GetDatum(0))));
+}
+
+static Part *
+argument_parts(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	Part *parts = function->fn_extra;
+
+	if (parts != NULL)
+		return parts;
+	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr))
+		elog(ERROR, "could not determine the types to hash");
+	parts = MemoryContextAlloc(function->fn_mcxt, sizeof(Part) * PG_NARGS());
+	for (int i = 0; i < PG_NARGS(); i++)
+	{
+		Node *argument = list_nth(((FuncExpr *) function->fn_expr)->args, i);
+
+		mm_key_hasher_init(&parts[i].hasher, exprType(argument), exprCollation(argument),
+						   function->fn_mcxt);
+		get_typlenbyval(exprType(argument), &parts[i].length, &parts[i].by_value);
+	}
+	function->fn_extra = parts;
+	return parts;
+}
+
+PG_FUNCTION_INFO_V1(mm_sql_key_hash);
+
+Datum
+mm_sql_key_hash(PG_FUNCTION_ARGS)
+{
+	Part *parts = argument_parts(fcinfo);
+	int64 hash = 0;
+
+	for (int i = 0; i < PG_NARGS(); i++)
+		hash =
+			mm_key_hash_add(hash, &parts[i].hasher, PG_GETARG_DATUM(i), PG_ARGISNULL(i));
+	PG_RETURN_INT64(hash);
+}
+
+PG_FUNCTION_INFO_V1(mm_sql_image_hash);
+
+/* Never negative, so that it can be multiplied by a weight. */
+Datum
+mm_sql_image_hash(PG_FUNCTION_ARGS)
+{
+	Part *parts = argument_parts(fcinfo);
+	uint64 hash = 0;
+
+	for (int i = 0; i < PG_NARGS(); i++)
+		hash =
+			mix(hash, PG_ARGISNULL(i) ? NULL_HASH
+									  : hash_value(PG_GETARG_DATUM(i), parts[i].by_value,
+												   parts[i].length));
+	PG_RETURN_INT64((int64) (hash >> 1));
+}
