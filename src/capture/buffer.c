@@ -27,13 +27,13 @@
 #define MAX_ROW_SIZE ((Size) 64 * 1024 * 1024)
 
 /* Where the rows of a subtransaction begin. */
-typedef struct Mark
+typedef struct Savepoint
 {
 	SubTransactionId subtransaction;
 	int length;
 	int row_count;
-	struct Mark *previous;
-} Mark;
+	struct Savepoint *previous;
+} Savepoint;
 
 typedef struct Batch
 {
@@ -42,8 +42,8 @@ typedef struct Batch
 	uint64 serial; /* of its layout */
 	StringInfoData payload;
 	int row_count;
-	Mark first_mark;
-	Mark *last_mark;
+	Savepoint first_mark;
+	Savepoint *last_mark;
 	SubTransactionId written_in;
 } Batch;
 
@@ -115,7 +115,7 @@ cut_batch(Batch *batch, SubTransactionId subtransaction)
 	while (batch->last_mark->previous &&
 		   batch->last_mark->subtransaction >= subtransaction)
 	{
-		Mark *mark = batch->last_mark;
+		Savepoint *mark = batch->last_mark;
 
 		batch->payload.len = mark->length;
 		batch->row_count = mark->row_count;
@@ -157,7 +157,8 @@ write_batch(Batch *batch)
 static void
 write_all(void)
 {
-	/* A table with TOAST is to be written under a snapshot, and a commit has none. */
+	/* A table with TOAST is to be written under an MVCC snapshot, and a commit has none.
+	 */
 	bool needs_snapshot = !ActiveSnapshotSet();
 
 	if (needs_snapshot)
@@ -172,13 +173,13 @@ static void
 mark_subtransaction(Batch *batch)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
-	Mark *mark;
+	Savepoint *mark;
 
 	if (batch->last_mark->subtransaction == subtransaction)
 		return;
-	mark = MemoryContextAlloc(batch_memory, sizeof(Mark));
-	*mark =
-		(Mark){subtransaction, batch->payload.len, batch->row_count, batch->last_mark};
+	mark = MemoryContextAlloc(batch_memory, sizeof(Savepoint));
+	*mark = (Savepoint){subtransaction, batch->payload.len, batch->row_count,
+						batch->last_mark};
 	batch->last_mark = mark;
 }
 

@@ -32,13 +32,13 @@ extern bool mm_capture_inspect(Subscription *subscription);
  * Installs, repairs or widens capture until mm_capture_inspect is true for each
  * Subscription, with every writer that it would miss waited out.  Then makes
  * them the version's only subscriptions, and keeps their logs from being trimmed
- * until commit.  Call it before taking the snapshot of any refresh that does not
+ * until commit.  Call it before taking the MVCC snapshot of any refresh that does not
  * start from a frontier; rights have been checked.
  */
 extern void mm_capture_subscribe(int version_id, List *subscriptions);
 
 /*
- * Makes all of this transaction's changes readable by a snapshot whose command
+ * Makes all of this transaction's changes readable by an MVCC snapshot whose command
  * id is taken afterwards.  Cheap when there are none.
  */
 extern void mm_capture_flush(void);
@@ -46,10 +46,11 @@ extern void mm_capture_flush(void);
 /* Refuses if a statement of this backend is still writing the table. */
 extern void mm_capture_require_settled(Oid relid, const char *model);
 
-/* The frontier that the active snapshot is, this transaction's rows included. */
+/* The frontier that the active MVCC snapshot is, this transaction's rows included. */
 extern char *mm_frontier_now(void);
 
-/* Pending changes are those that the active snapshot sees and the frontier did not. */
+/* Pending changes are those that the active MVCC snapshot sees and the frontier did not.
+ */
 typedef struct Pending
 {
 	int64 rows; /* an updated row counts twice */

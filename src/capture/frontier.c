@@ -1,11 +1,11 @@
 /*
  * frontier.c
- *		Which entries of a log a snapshot sees.
+ *		Which entries of a log an MVCC snapshot sees.
  *
  * A frontier covers the transactions below its xmax and none from there on, with
  * exceptions, of which it covers the commands below some limit.  A transaction
- * in progress has the limit zero, and the one that took the snapshot has the
- * snapshot's command id.  As text it is "xmax xid:limit xid:limit ...".
+ * in progress has the limit zero, and the one that took the MVCC snapshot has the
+ * MVCC snapshot's command id.  As text it is "xmax xid:limit xid:limit ...".
  */
 #include "postgres.h"
 
@@ -122,7 +122,7 @@ mm_frontier_text(const Frontier *frontier)
 	return text.data;
 }
 
-/* No xid of a live snapshot is above the next one, or an epoch below it. */
+/* No xid of a live MVCC snapshot is above the next one, or an epoch below it. */
 static uint64
 widen_xid(TransactionId xid, FullTransactionId next)
 {

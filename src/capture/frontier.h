@@ -1,6 +1,6 @@
 /*
  * frontier.h
- *		Which entries of a log a snapshot sees.
+ *		Which entries of a log an MVCC snapshot sees.
  */
 #ifndef MM_FRONTIER_H
 #define MM_FRONTIER_H

@@ -3,8 +3,8 @@
  *		Trimming change logs, and removing capture that nothing needs.
  *
  * A version that is joining a log shares the lock of the log's table from before
- * its snapshot until its frontier is committed.  So once we have had that lock to
- * ourselves, every frontier older than our own snapshot is in the catalog.
+ * its MVCC snapshot until its frontier is committed.  So once we have had that lock to
+ * ourselves, every frontier older than our own MVCC snapshot is in the catalog.
  */
 #include "postgres.h"
 

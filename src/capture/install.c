@@ -37,11 +37,11 @@
 #define SLOT_WAIT_MS 50
 #define SLOT_ATTEMPTS 20
 
-typedef struct Task
+typedef struct CaptureRequest
 {
 	Oid relid;
 	bool columns[MaxHeapAttributeNumber + 1];
-} Task;
+} CaptureRequest;
 
 /* Shared with the worker, which does the tasks in order until one fails. */
 typedef struct Errand
@@ -51,7 +51,7 @@ typedef struct Errand
 	int count;
 	int done;
 	bool locked_out; /* why it stopped, if it did not fail otherwise */
-	Task tasks[FLEXIBLE_ARRAY_MEMBER];
+	CaptureRequest tasks[FLEXIBLE_ARRAY_MEMBER];
 } Errand;
 
 PGDLLEXPORT void mm_capture_installer_main(Datum segment_handle);
@@ -96,7 +96,7 @@ install_here(const Log *wanted, int lock_wait)
 }
 
 static bool
-run_task(const Task *task, int lock_wait)
+run_task(const CaptureRequest *task, int lock_wait)
 {
 	Log wanted = {.relid = task->relid};
 	bool installed;
@@ -180,7 +180,7 @@ run_worker(dsm_segment *segment)
 static int
 install_in_worker(List *wanted, int lock_wait, bool *locked_out)
 {
-	Size size = sizeof(Errand) + list_length(wanted) * sizeof(Task);
+	Size size = sizeof(Errand) + list_length(wanted) * sizeof(CaptureRequest);
 	dsm_segment *segment = dsm_create(size, 0);
 	Errand *errand = memset(dsm_segment_address(segment), 0, size);
 	int done;

@@ -154,7 +154,7 @@ mm_capture_require_settled(Oid relid, const char *model)
 }
 
 /*
- * Readers do not keep a trigger from being disabled, so the snapshot may include
+ * Readers do not keep a trigger from being disabled, so the MVCC snapshot may include
  * unrecorded changes that came after the inspection.  If so, it includes the
  * disabling too.
  */

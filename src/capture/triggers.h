@@ -16,7 +16,7 @@ extern bool mm_trigger_is_ours(const Trigger *trigger);
 
 /*
  * NULL unless all of them are there and always fire.  Otherwise a text that is
- * never the same again once one has been touched.  Without a snapshot, it reads
+ * never the same again once one has been touched.  Without an MVCC snapshot, it reads
  * the catalogs as they now stand.
  */
 extern char *mm_triggers_state(Oid relid, Snapshot snapshot);

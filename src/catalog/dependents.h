@@ -17,7 +17,7 @@ extern List *mm_catalog_reading_views(Oid relid);
 extern List *mm_catalog_view_dependents(Oid view);
 
 /*
- * The OID that the name has in the transaction's snapshot, which may be older than
+ * The OID that the name has in the transaction's MVCC snapshot, which may be older than
  * what name lookup sees, and the number of its columns.  InvalidOid if none.
  */
 extern Oid mm_catalog_relation_in_snapshot(const char *schema, const char *name,

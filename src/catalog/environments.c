@@ -92,13 +92,13 @@ mm_catalog_set_pointers(const char *target, const char *environment, List *snaps
 {
 	List *models = NIL;
 	List *ids = NIL;
-	List *wishes = NIL;
+	List *suspensions = NIL;
 
 	foreach_item(ModelSnapshot, snapshot, snapshots)
 	{
 		models = lappend(models, snapshot->model->name);
 		ids = lappend_int(ids, snapshot->id);
-		wishes = lappend_int(wishes, snapshot->suspended);
+		suspensions = lappend_int(suspensions, snapshot->suspended);
 	}
 
 	/* EXCEPT is never a nested loop, whatever size the kept plan expects. */
@@ -109,14 +109,14 @@ mm_catalog_set_pointers(const char *target, const char *environment, List *snaps
 				   mm_arg_text(target), mm_arg_text(environment), mm_arg_texts(models));
 	mm_catalog_run(
 		"INSERT INTO managed_internal.pointers"
-		" SELECT $1, $2, model, id, wish <> 0"
-		" FROM unnest($3, $4, $5) AS wanted (model, id, wish)"
+		" SELECT $1, $2, model, id, suspended <> 0"
+		" FROM unnest($3, $4, $5) AS wanted (model, id, suspended)"
 		" EXCEPT SELECT * FROM managed_internal.pointers"
 		" WHERE target = $1 AND environment = $2"
 		" ON CONFLICT (target, environment, model) DO UPDATE"
 		" SET snapshot_id = excluded.snapshot_id, suspended = excluded.suspended",
 		mm_arg_text(target), mm_arg_text(environment), mm_arg_texts(models),
-		mm_arg_ids(ids), mm_arg_ids(wishes));
+		mm_arg_ids(ids), mm_arg_ids(suspensions));
 }
 
 void

@@ -36,7 +36,7 @@ extern void mm_catalog_renew_environment(const char *target, const char *name);
 extern void mm_catalog_invalidate_environment(const char *target, const char *name);
 extern void mm_catalog_delete_environment(const char *target, const char *name);
 
-/* Makes these stored ModelSnapshots, with their wishes, all that it points at. */
+/* Makes these stored ModelSnapshots, each suspended or not, all that it points at. */
 extern void mm_catalog_set_pointers(const char *target, const char *environment,
 									List *snapshots);
 

@@ -66,7 +66,7 @@ arg_columns(const Bitmapset *columns)
 }
 
 /*
- * Writers call this, so it uses neither SQL nor a snapshot that could be old or
+ * Writers call this, so it uses neither SQL nor an MVCC snapshot that could be old or
  * take part in a serialization failure.
  */
 Log *

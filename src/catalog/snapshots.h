@@ -23,7 +23,7 @@ typedef struct ModelSnapshot
 	List *parent_versions;
 	int depth; /* greater than any parent's */
 
-	bool suspended; /* if it was read through a pointer, that pointer's wish */
+	bool suspended; /* if it was read through a pointer, whether that is */
 } ModelSnapshot;
 
 /* What the environments that point at a version ask of it together. */

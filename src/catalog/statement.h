@@ -3,7 +3,7 @@
  *		Statements over the extension's tables, for the files in this directory.
  *
  * They run as the extension's owner, with search_path pinned to pg_catalog and
- * (under READ COMMITTED) a fresh snapshot.  Callers have checked rights.
+ * (under READ COMMITTED) a fresh MVCC snapshot.  Callers have checked rights.
  */
 #ifndef MM_STATEMENT_H
 #define MM_STATEMENT_H

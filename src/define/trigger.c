@@ -13,7 +13,7 @@
 #include "model/parse.h"
 #include "model/settings.h"
 
-typedef struct Change
+typedef struct RowChange
 {
 	TupleDesc desc;
 	HeapTuple old_row; /* NULL for an insert */
@@ -21,7 +21,7 @@ typedef struct Change
 	Blame blame;
 	Definition *definition;
 	bool restored; /* inserted with its settings, as from a dump */
-} Change;
+} RowChange;
 
 PG_FUNCTION_INFO_V1(mm_check_model);
 
@@ -54,7 +54,7 @@ query_tokens(const Definition *definition, Syntax syntax)
  * that is repeated, however it is laid out, keeps those that it has.
  */
 static void
-pin_settings(const Change *change)
+pin_settings(const RowChange *change)
 {
 	Field *settings = &change->definition->fields[FIELD_SETTINGS];
 
@@ -75,7 +75,7 @@ pin_settings(const Change *change)
 static void
 check_row(void *arg)
 {
-	Change *change = arg;
+	RowChange *change = arg;
 
 	change->definition = mm_definition_from_tuple(change->new_row, change->desc);
 	change->restored =
@@ -85,7 +85,7 @@ check_row(void *arg)
 }
 
 static HeapTuple
-checked_row(Change *change)
+checked_row(RowChange *change)
 {
 	const Field *fields;
 
@@ -106,7 +106,7 @@ Datum
 mm_check_model(PG_FUNCTION_ARGS)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
-	Change change = {0};
+	RowChange change = {0};
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(trigger->tg_event) ||
 		!TRIGGER_FIRED_FOR_ROW(trigger->tg_event))

@@ -38,15 +38,15 @@ typedef struct Template
 	const BuiltinAudit *builtin;
 } Template;
 
-typedef struct Call
+typedef struct AuditCall
 {
 	const Token *name;
 	const Template *template;
 	List *arguments;
 	const Span *item; /* what @item stands for */
-} Call;
+} AuditCall;
 
-static char *expand(Call *call, Span text);
+static char *expand(AuditCall *call, Span text);
 
 static AuditArgument *
 find_argument(const List *arguments, const char *name)
@@ -219,7 +219,7 @@ require_template(const List *templates, const Token *token)
 }
 
 static const Span *
-use_argument(const Call *call, const char *name)
+use_argument(const AuditCall *call, const char *name)
 {
 	AuditArgument *argument = find_argument(call->arguments, name);
 
@@ -232,7 +232,7 @@ use_argument(const Call *call, const char *name)
 }
 
 static const Span *
-require_argument(const Call *call, const char *name, const Token *macro)
+require_argument(const AuditCall *call, const char *name, const Token *macro)
 {
 	const Span *value = use_argument(call, name);
 
@@ -252,7 +252,7 @@ require_argument(const Call *call, const char *name, const Token *macro)
 
 /* A column's name in a string would be a constant, which no audit ever fails. */
 static char *
-spell_argument(const Call *call, const char *parameter, Span value)
+spell_argument(const AuditCall *call, const char *parameter, Span value)
 {
 	bool is_column = call->template->builtin && (strcmp(parameter, "column") == 0 ||
 												 strcmp(parameter, "columns") == 0);
@@ -269,7 +269,7 @@ spell_argument(const Call *call, const char *parameter, Span value)
 
 /* @items, or with "each" @any. */
 static char *
-expand_list(Call *call, const Token *macro, const char *each)
+expand_list(AuditCall *call, const Token *macro, const char *each)
 {
 	const char *parameter = call->template->builtin->list;
 	const Span *list = require_argument(call, parameter, macro);
@@ -290,7 +290,7 @@ expand_list(Call *call, const Token *macro, const char *each)
 }
 
 static char *
-expand_macro(Call *call, const Token *macro)
+expand_macro(AuditCall *call, const Token *macro)
 {
 	const BuiltinAudit *builtin = call->template->builtin;
 	const Token *word = mm_tokenize(mm_token_text(macro) + 1, SYNTAX_POSTGRES);
@@ -315,7 +315,7 @@ expand_macro(Call *call, const Token *macro)
 }
 
 static char *
-expand(Call *call, Span text)
+expand(AuditCall *call, Span text)
 {
 	StringInfoData out;
 
@@ -335,7 +335,7 @@ expand(Call *call, Span text)
 }
 
 static Audit *
-make_audit(Call *call, char *arguments)
+make_audit(AuditCall *call, char *arguments)
 {
 	const Span *blocking = use_argument(call, "blocking");
 	Audit *audit = palloc(sizeof(Audit));
@@ -360,7 +360,7 @@ called_audit(const List *templates, Span text)
 {
 	Span arguments = {text.first + 1, text.end};
 	Template *template;
-	Call call = {text.first};
+	AuditCall call = {text.first};
 
 	if (!mm_token_is_identifier(text.first))
 		mm_expected("the name of an audit", text.first);
@@ -398,7 +398,7 @@ definition_audits(const Definition *definition)
 	}
 	foreach_item(Template, template, templates)
 		if (!template->called && !template->skip)
-			audits = lappend(audits, make_audit(&(Call){NULL, template}, ""));
+			audits = lappend(audits, make_audit(&(AuditCall){NULL, template}, ""));
 	return audits;
 }
 

@@ -19,19 +19,19 @@
 #include "plan/planner.h"
 #include "plan/projection.h"
 
-typedef struct Verdict
+typedef struct Category
 {
 	Change change;
 	const char *reason;
-} Verdict;
+} Category;
 
-typedef struct Comparison
+typedef struct ModelPair
 {
 	const Model *old;
 	const Model *new;
 	const char *breaks;
 	bool same;
-} Comparison;
+} ModelPair;
 
 const char *
 mm_change_name(Change change)
@@ -56,7 +56,7 @@ same_text(const char *a, const char *b)
 }
 
 static void
-compare_trees(Comparison *comparison, SelectStmt *old, SelectStmt *new)
+compare_trees(ModelPair *comparison, SelectStmt *old, SelectStmt *new)
 {
 	comparison->same = equal(old, new);
 	comparison->breaks = mm_projection_breaks(old, new);
@@ -65,7 +65,7 @@ compare_trees(Comparison *comparison, SelectStmt *old, SelectStmt *new)
 static void
 compare_queries(void *arg)
 {
-	Comparison *comparison = arg;
+	ModelPair *comparison = arg;
 
 	compare_trees(comparison, mm_model_parse(comparison->old),
 				  mm_model_parse(comparison->new));
@@ -81,7 +81,7 @@ parse_resolved(const char *sql)
 static void
 check_fragility(void *arg)
 {
-	Comparison *comparison = arg;
+	ModelPair *comparison = arg;
 
 	if (mm_projection_is_fragile(mm_model_parse(comparison->new)))
 		comparison->breaks = "\"*\" stands for more columns, which can change the rows";
@@ -89,10 +89,10 @@ check_fragility(void *arg)
 
 /* This server may not parse a query in Snowflake's dialect, or one from before an
  * upgrade. */
-static Comparison
+static ModelPair
 compare(const Step *step, void (*method)(void *arg))
 {
-	Comparison comparison = {.old = step->old->model, .new = step->new->model};
+	ModelPair comparison = {.old = step->old->model, .new = step->new->model};
 
 	if (mm_attempt(method, &comparison) != NULL)
 		comparison.breaks = "the query changed, and cannot be compared here";
@@ -154,10 +154,10 @@ reads_other_models(const Step *step)
 }
 
 /* CHANGE_NONE if the query is only spelled differently. */
-static Verdict
+static Category
 judge_query(const Step *step)
 {
-	Comparison comparison = compare(step, compare_queries);
+	ModelPair comparison = compare(step, compare_queries);
 	const char *why = comparison.breaks;
 
 	/* As written, a qualified column or an expanded "*" looks like another. */
@@ -165,15 +165,15 @@ judge_query(const Step *step)
 		compare_trees(&comparison, parse_resolved(step->old_resolved),
 					  parse_resolved(step->new_resolved));
 	if (comparison.breaks != NULL)
-		return (Verdict){CHANGE_BREAKING, why};
+		return (Category){CHANGE_BREAKING, why};
 	if (!keeps_columns(step))
-		return (Verdict){CHANGE_BREAKING, "a column was removed or moved"};
+		return (Category){CHANGE_BREAKING, "a column was removed or moved"};
 	if (!comparison.same)
-		return (Verdict){CHANGE_NON_BREAKING, "columns were added"};
-	return (Verdict){CHANGE_NONE};
+		return (Category){CHANGE_NON_BREAKING, "columns were added"};
+	return (Category){CHANGE_NONE};
 }
 
-static Verdict
+static Category
 judge_edit(const Step *step)
 {
 	const Model *old = step->old->model;
@@ -181,32 +181,32 @@ judge_edit(const Step *step)
 	const char *why = header_breaks(old, new);
 
 	if (why != NULL)
-		return (Verdict){CHANGE_BREAKING, why};
+		return (Category){CHANGE_BREAKING, why};
 	if (mm_step_edits_query(step))
 	{
-		Verdict verdict = judge_query(step);
+		Category verdict = judge_query(step);
 
 		if (verdict.change != CHANGE_NONE)
 			return verdict;
 	}
 	if (reads_other_models(step))
-		return (Verdict){CHANGE_BREAKING, "it depends on other models than before"};
+		return (Category){CHANGE_BREAKING, "it depends on other models than before"};
 
 	/* An unedited "*" may stand for other columns now. */
 	if (!keeps_columns(step))
-		return (Verdict){CHANGE_BREAKING, "\"*\" no longer stands for the same columns"};
+		return (Category){CHANGE_BREAKING, "\"*\" no longer stands for the same columns"};
 	if (gains_columns(step))
 	{
 		why = compare(step, check_fragility).breaks;
-		return why ? (Verdict){CHANGE_BREAKING, why}
-				   : (Verdict){CHANGE_NON_BREAKING, "\"*\" stands for more columns"};
+		return why ? (Category){CHANGE_BREAKING, why}
+				   : (Category){CHANGE_NON_BREAKING, "\"*\" stands for more columns"};
 	}
 	if (strcmp(mm_model_data_text(old), mm_model_data_text(new)) != 0)
-		return (Verdict){CHANGE_NON_BREAKING, mm_changed_keys(old, new)};
-	return (Verdict){CHANGE_NONE};
+		return (Category){CHANGE_NON_BREAKING, mm_changed_keys(old, new)};
+	return (Category){CHANGE_NONE};
 }
 
-static Verdict
+static Category
 judge_upstream(const Step *step)
 {
 	List *breaking = NIL;
@@ -220,41 +220,41 @@ judge_upstream(const Step *step)
 			changed = lappend(changed, (char *) parent->name);
 	}
 	if (breaking != NIL)
-		return (Verdict){CHANGE_INDIRECT_BREAKING,
-						 psprintf("a breaking change reaches it through %s",
-								  mm_names_join(breaking, ", "))};
+		return (Category){CHANGE_INDIRECT_BREAKING,
+						  psprintf("a breaking change reaches it through %s",
+								   mm_names_join(breaking, ", "))};
 	if (changed != NIL)
-		return (Verdict){
+		return (Category){
 			CHANGE_INDIRECT_NON_BREAKING,
 			psprintf("it reads a new version of %s", mm_names_join(changed, ", "))};
 
 	/* The versions differ, and yet nothing that decides the rows does. */
 	if (step->old->preview == step->new->preview)
-		return (Verdict){CHANGE_METADATA,
-						 mm_step_edits_query(step)
-							 ? "the query is only spelled differently"
-							 : "a query upstream is spelled differently"};
-	return (Verdict){CHANGE_METADATA, step->new->preview ? "it becomes a preview"
-														 : "it is no longer a preview"};
+		return (Category){CHANGE_METADATA,
+						  mm_step_edits_query(step)
+							  ? "the query is only spelled differently"
+							  : "a query upstream is spelled differently"};
+	return (Category){CHANGE_METADATA, step->new->preview ? "it becomes a preview"
+														  : "it is no longer a preview"};
 }
 
-static Verdict
+static Category
 judge(const Step *step)
 {
-	Verdict verdict;
+	Category verdict;
 
 	if (step->new == NULL)
-		return (Verdict){CHANGE_REMOVED, "the model is removed"};
+		return (Category){CHANGE_REMOVED, "the model is removed"};
 	if (step->old == NULL)
-		return (Verdict){CHANGE_ADDED, "the model is new"};
+		return (Category){CHANGE_ADDED, "the model is new"};
 	if (strcmp(step->old->fingerprint, step->new->fingerprint) == 0)
-		return step->built ? (Verdict){CHANGE_METADATA, "its view is missing"}
-						   : (Verdict){CHANGE_ADDED, "what was built for it is missing"};
+		return step->built ? (Category){CHANGE_METADATA, "its view is missing"}
+						   : (Category){CHANGE_ADDED, "what was built for it is missing"};
 	if (strcmp(step->old->version, step->new->version) == 0 ||
 		(step->old->model->kind == KIND_EXTERNAL &&
 		 step->new->model->kind == KIND_EXTERNAL))
-		return (Verdict){CHANGE_METADATA,
-						 mm_changed_keys(step->old->model, step->new->model)};
+		return (Category){CHANGE_METADATA,
+						  mm_changed_keys(step->old->model, step->new->model)};
 	verdict = judge_edit(step);
 	return verdict.change != CHANGE_NONE ? verdict : judge_upstream(step);
 }
@@ -262,7 +262,7 @@ judge(const Step *step)
 void
 mm_categorize(Step *step)
 {
-	Verdict verdict;
+	Category verdict;
 
 	if (step->action == STEP_NONE)
 		return;

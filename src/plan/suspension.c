@@ -2,8 +2,8 @@
  * suspension.c
  *		Suspending and resuming a model, with all that is downstream of it.
  *
- * The wish is kept with the environment's pointer.  A table that environments
- * share stops only when all of them wish it.
+ * The request is kept with the environment's pointer.  A table that environments
+ * share stops only when all of them ask for it.
  */
 #include "postgres.h"
 

@@ -16,11 +16,11 @@
 #include "model/settings.h"
 #include "query/references.h"
 
-typedef struct Search
+typedef struct ReferenceSearch
 {
 	List *ctes; /* the CommonTableExprs in scope */
 	List *references;
-} Search;
+} ReferenceSearch;
 
 /* Column references that spell out a schema, and the alias that takes its place. */
 typedef struct Requalification
@@ -30,10 +30,10 @@ typedef struct Requalification
 	char *alias;
 } Requalification;
 
-static bool search_node(Node *node, Search *search);
+static bool search_node(Node *node, ReferenceSearch *search);
 
 static void
-add_reference(Search *search, RangeVar *name, Node **slot, SelectStmt *select)
+add_reference(ReferenceSearch *search, RangeVar *name, Node **slot, SelectStmt *select)
 {
 	Reference *reference;
 
@@ -46,7 +46,7 @@ add_reference(Search *search, RangeVar *name, Node **slot, SelectStmt *select)
 }
 
 static void
-search_from_item(Search *search, Node **slot, SelectStmt *select)
+search_from_item(ReferenceSearch *search, Node **slot, SelectStmt *select)
 {
 	check_stack_depth();
 	if (IsA(*slot, RangeVar))
@@ -63,7 +63,7 @@ search_from_item(Search *search, Node **slot, SelectStmt *select)
 
 /* A WITH query sees those before it, or with RECURSIVE all of them. */
 static void
-search_select(Search *search, SelectStmt *select)
+search_select(ReferenceSearch *search, SelectStmt *select)
 {
 	WithClause *with = select->withClause;
 	List *outer_ctes = search->ctes;
@@ -87,7 +87,7 @@ search_select(Search *search, SelectStmt *select)
 }
 
 static bool
-search_node(Node *node, Search *search)
+search_node(Node *node, ReferenceSearch *search)
 {
 	if (node == NULL)
 		return false;
@@ -101,7 +101,7 @@ search_node(Node *node, Search *search)
 List *
 mm_references(SelectStmt *select)
 {
-	Search search = {0};
+	ReferenceSearch search = {0};
 
 	search_select(&search, select);
 	return search.references;

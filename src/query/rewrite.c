@@ -28,13 +28,13 @@ typedef struct Rewriter
 } Rewriter;
 
 /* What is known within one pair of brackets. */
-typedef struct Scope
+typedef struct Brackets
 {
 	List *ctes; /* names */
 	bool in_select;
 	bool in_from;
 	bool wants_relation;
-} Scope;
+} Brackets;
 
 static const char *const clause_words[] = {
 	"where", "group",  "having", "window",	  "qualify", "order",	"limit", "offset",
@@ -63,7 +63,7 @@ static const char *const joining_words[] = {"join",
 											"match_condition",
 											NULL};
 
-static void rewrite_span(Rewriter *rewriter, Span span, Scope scope);
+static void rewrite_span(Rewriter *rewriter, Span span, Brackets scope);
 
 /* Layout is kept; a gap with a comment shrinks to a space or a line break. */
 static void
@@ -156,7 +156,7 @@ replacement(Rewriter *rewriter, Span name)
 }
 
 static bool
-is_cte(const Scope *scope, Span name)
+is_cte(const Brackets *scope, Span name)
 {
 	foreach_item(char, cte, scope->ctes)
 		if (mm_span_length(name) == 1 && strcmp(cte, name_part(name.first)) == 0)
@@ -165,7 +165,7 @@ is_cte(const Scope *scope, Span name)
 }
 
 static void
-rewrite_relation(Rewriter *rewriter, Span name, const Scope *scope)
+rewrite_relation(Rewriter *rewriter, Span name, const Brackets *scope)
 {
 	bool is_relation = !mm_token_is(name.end, "(") && !is_cte(scope, name);
 	const char *sql = is_relation ? replacement(rewriter, name) : NULL;
@@ -225,7 +225,7 @@ cte_body(const Token *name)
 
 /* Takes what follows WITH, and returns what follows its queries. */
 static const Token *
-rewrite_ctes(Rewriter *rewriter, const Token *token, Scope *scope)
+rewrite_ctes(Rewriter *rewriter, const Token *token, Brackets *scope)
 {
 	bool recursive = mm_token_is(token, "recursive");
 	const Token *name = token + recursive;
@@ -238,7 +238,7 @@ rewrite_ctes(Rewriter *rewriter, const Token *token, Scope *scope)
 
 		copy_tokens(rewriter, (Span){token, body + 1});
 		rewrite_span(rewriter, (Span){body + 1, closer},
-					 (Scope){recursive ? with_this : scope->ctes});
+					 (Brackets){recursive ? with_this : scope->ctes});
 		copy_tokens(rewriter, (Span){closer, closer + 1});
 		scope->ctes = with_this;
 		token = closer + 1;
@@ -251,7 +251,7 @@ rewrite_ctes(Rewriter *rewriter, const Token *token, Scope *scope)
 
 /* Follows the clauses; returns whether the token is one of their words. */
 static bool
-follow_clause(Scope *scope, const Token *token)
+follow_clause(Brackets *scope, const Token *token)
 {
 	if (mm_token_is(token, "select") || mm_token_is(token, "values") ||
 		mm_token_is_any(token, clause_words))
@@ -271,7 +271,7 @@ follow_clause(Scope *scope, const Token *token)
 
 /* Rewrites the brackets, name or single token that starts here; returns what follows. */
 static const Token *
-rewrite_part(Rewriter *rewriter, const Token *token, Scope *scope)
+rewrite_part(Rewriter *rewriter, const Token *token, Brackets *scope)
 {
 	Span part = {token, token + 1};
 	bool wants_relation = scope->wants_relation;
@@ -287,7 +287,7 @@ rewrite_part(Rewriter *rewriter, const Token *token, Scope *scope)
 		copy_tokens(rewriter, part);
 		part.end = mm_token_skip(token);
 		rewrite_span(rewriter, mm_span_unwrap(part),
-					 (Scope){scope->ctes, false, wants_relation, wants_relation});
+					 (Brackets){scope->ctes, false, wants_relation, wants_relation});
 		copy_tokens(rewriter, (Span){part.end - 1, part.end});
 	}
 	else if (!mm_token_is_identifier(token))
@@ -300,7 +300,7 @@ rewrite_part(Rewriter *rewriter, const Token *token, Scope *scope)
 }
 
 static void
-rewrite_span(Rewriter *rewriter, Span span, Scope scope)
+rewrite_span(Rewriter *rewriter, Span span, Brackets scope)
 {
 	static const char *const before_labels[] = {":", ".", "as", NULL};
 	const Token *token = span.first;
@@ -321,7 +321,7 @@ rewrite_span(Rewriter *rewriter, Span span, Scope scope)
 			/* "TABLE name" has no room for an alias. */
 			copy_gap(rewriter, token++);
 			appendStringInfoString(&rewriter->out, "SELECT * FROM");
-			scope = (Scope){scope.ctes, true, true, true};
+			scope = (Brackets){scope.ctes, true, true, true};
 		}
 		else
 			token = rewrite_part(rewriter, token, &scope);
@@ -336,7 +336,7 @@ mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
 	Span query = mm_query_span(sql, syntax);
 
 	initStringInfo(&rewriter.out);
-	rewrite_span(&rewriter, query, (Scope){NIL});
+	rewrite_span(&rewriter, query, (Brackets){NIL});
 	return rewriter.out.data;
 }
 

@@ -41,17 +41,17 @@ estimated_rows(Oid relid)
 	return rows;
 }
 
-/* Even an empty member that comes or goes is a change, for the imprint to take in. */
+/* Even an empty member that comes or goes is a change, for the summary to take in. */
 static Pending
-pending_in(const Job *job, const Intake *intake)
+pending_in(const Job *job, const MemberRead *read)
 {
-	const Subscription *subscription = &intake->feed->subscription;
+	const Subscription *subscription = &read->log->subscription;
 	Pending pending = {0, false};
 
-	if (intake->standing != MEMBER_JOINED)
+	if (read->membership != MEMBER_JOINED)
 		pending = mm_log_pending(subscription, job->version->frontier,
 								 job->binding->program ? PG_INT64_MAX : 1);
-	if (intake->standing != MEMBER_STAYED)
+	if (read->membership != MEMBER_STAYED)
 		pending.rows += (int64) estimated_rows(subscription->relid) + 1;
 	return pending;
 }
@@ -61,11 +61,11 @@ mm_backlog(const Job *job)
 {
 	Backlog backlog = {0, false};
 
-	foreach_item(Intake, intake, job->intakes)
+	foreach_item(MemberRead, read, job->reads)
 	{
-		Pending pending = pending_in(job, intake);
+		Pending pending = pending_in(job, read);
 
-		intake->rows = pending.rows;
+		read->rows = pending.rows;
 		backlog.rows += pending.rows;
 		backlog.reset |= pending.reset;
 	}
@@ -107,13 +107,13 @@ mm_choose(const Job *job, const Backlog *backlog)
 	Extent *inputs = palloc0(sizeof(Extent) * program->input_count);
 	Extent total = {0, 0};
 
-	foreach_item(Intake, intake, job->intakes)
+	foreach_item(MemberRead, read, job->reads)
 	{
-		Extent *input = &inputs[intake->feed->input->id];
+		Extent *input = &inputs[read->log->input->id];
 
-		if (intake->standing != MEMBER_LEFT)
-			input->rows += estimated_rows(intake->feed->subscription.relid);
-		input->touched += (double) intake->rows / 2;
+		if (read->membership != MEMBER_LEFT)
+			input->rows += estimated_rows(read->log->subscription.relid);
+		input->touched += (double) read->rows / 2;
 	}
 	foreach_item(Table, table, binding->tables)
 	{

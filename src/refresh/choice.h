@@ -7,7 +7,7 @@
 
 #include "refresh/apply/job.h"
 
-/* What is pending under the active snapshot. */
+/* What is pending under the active MVCC snapshot. */
 typedef struct Backlog
 {
 	int64 rows; /* an updated row counts twice */

@@ -12,19 +12,20 @@
 #include "refresh/binding/resolve.h"
 #include "refresh/refresh.h"
 
-typedef struct Wish
+typedef struct PointerCheck
 {
 	const char *model;
 	const char *environment;
 	int version_id;
-} Wish;
+} PointerCheck;
 
 static bool
 is_still_pointed_at(void *arg)
 {
-	const Wish *wish = arg;
+	const PointerCheck *check = arg;
 
-	return mm_catalog_pointed_version(wish->model, wish->environment) == wish->version_id;
+	return mm_catalog_pointed_version(check->model, check->environment) ==
+		   check->version_id;
 }
 
 /*
@@ -34,19 +35,19 @@ is_still_pointed_at(void *arg)
 static List *
 refresh_on_demand(FunctionCallInfo fcinfo, RefreshRequest request)
 {
-	Wish wish = {mm_required_text(fcinfo, 0, "model"),
-				 mm_required_text(fcinfo, 1, "environment")};
+	PointerCheck check = {mm_required_text(fcinfo, 0, "model"),
+						  mm_required_text(fcinfo, 1, "environment")};
 	List *outcomes;
 
 	request.trigger = REFRESH_ON_DEMAND;
 	request.is_wanted = is_still_pointed_at;
-	request.arg = &wish;
+	request.arg = &check;
 	do
 	{
-		wish.version_id = mm_catalog_pointed_version(wish.model, wish.environment);
+		check.version_id = mm_catalog_pointed_version(check.model, check.environment);
 		mm_model_require_role(
-			mm_model_from_jsonb(mm_require_version(wish.version_id)->definition));
-		request.versions = list_make1_int(wish.version_id);
+			mm_model_from_jsonb(mm_require_version(check.version_id)->definition));
+		request.versions = list_make1_int(check.version_id);
 		outcomes = mm_refresh(&request);
 	} while (request.abandoned);
 	return outcomes;

@@ -37,18 +37,18 @@ typedef enum Method
 } Method;
 
 static bool
-covers(List *subscriptions, const Feed *feed)
+covers(List *subscriptions, const MemberLog *log)
 {
 	foreach_item(Subscription, subscription, subscriptions)
-		if (subscription->relid == feed->subscription.relid)
-			return list_difference_int(feed->subscription.columns,
+		if (subscription->relid == log->subscription.relid)
+			return list_difference_int(log->subscription.columns,
 									   subscription->columns) == NIL;
 	return false;
 }
 
 /*
  * Starting over is the time to reconsider what was chosen from the indexes.  DDL
- * meanwhile can give the binding a feed that the draft lacked.  If another model
+ * meanwhile can give the binding a log that the draft lacked.  If another model
  * has that table captured, all would look well, but its log would not be kept.
  */
 static Binding *
@@ -66,8 +66,8 @@ start_over(Job *job)
 		mm_capture_subscribe(version->id, subscriptions);
 	binding = mm_cache_take(version, draft->program ? draft->program->choices : "",
 							AccessShareLock);
-	foreach_item(Feed, feed, binding->feeds)
-		settled &= covers(subscriptions, feed);
+	foreach_item(MemberLog, log, binding->logs)
+		settled &= covers(subscriptions, log);
 	MemoryContextDelete(draft->memory);
 	if (settled)
 		return binding;
@@ -82,18 +82,18 @@ mm_job_prepare(Job *job)
 	Binding *binding = NULL;
 
 	job->is_new = version->data_timestamp == 0;
-	job->last = mm_imprint_read(version);
+	job->last = mm_summary_read(version);
 	if (version->frontier != NULL)
 		binding = mm_cache_take(version, job->last.choices, AccessShareLock);
-	if (binding == NULL || !mm_imprint_matches(&job->last, binding))
+	if (binding == NULL || !mm_summary_matches(&job->last, binding))
 		binding = start_over(job);
 
-	foreach_item(Feed, feed, binding->feeds)
-		mm_capture_require_settled(feed->subscription.relid, version->model);
+	foreach_item(MemberLog, log, binding->logs)
+		mm_capture_require_settled(log->subscription.relid, version->model);
 	mm_retention_provide(job, binding->resolution->analysis->columns);
 	foreach_item(Source, source, binding->survey->sources)
 		job->sources = lappend_oid(job->sources, source->relid);
-	job->ready = mm_imprint_of(binding, false);
+	job->ready = mm_summary_of(binding, false);
 	mm_cache_put_back(version, binding);
 }
 
@@ -109,11 +109,11 @@ decide(Job *job, Method method, const char *action, const char *reason)
 static bool
 was_overtaken(const Job *job)
 {
-	return !mm_imprint_matches(&job->ready, job->binding) ||
+	return !mm_summary_matches(&job->ready, job->binding) ||
 		   !mm_members_stand(job->binding) || !mm_assumptions_hold(job->binding->survey);
 }
 
-/* A table that was not locked before the snapshot may look empty to it. */
+/* A table that was not locked before the MVCC snapshot may look empty to it. */
 static void
 take_binding(Job *job)
 {
@@ -143,14 +143,14 @@ choose_method(Job *job)
 					  job->force_full ? "asked for" : binding->refusal);
 	if (job->version->frontier == NULL)
 		return decide(job, full, distrust, "its changes were no longer kept");
-	if (!mm_list_intakes(&job->last, binding, &job->intakes))
+	if (!mm_list_member_reads(&job->last, binding, &job->reads))
 		return decide(
 			job, full, distrust,
 			"a source was truncated, replaced or altered, or the database has moved");
 
-	foreach_item(Intake, intake, job->intakes)
-		if (intake->standing == MEMBER_LEFT)
-			mm_capture_require_settled(intake->feed->subscription.relid,
+	foreach_item(MemberRead, read, job->reads)
+		if (read->membership == MEMBER_LEFT)
+			mm_capture_require_settled(read->log->subscription.relid,
 									   job->version->model);
 	backlog = mm_backlog(job);
 	if (backlog.reset)
@@ -289,7 +289,7 @@ record(Job *job, Method method, bool overtaken)
 
 	job->ready.stages_filled =
 		method == METHOD_NONE ? job->last.stages_filled : method != METHOD_RELOAD;
-	progress.binding = overtaken ? NULL : mm_imprint_write(&job->ready);
+	progress.binding = overtaken ? NULL : mm_summary_write(&job->ready);
 	outcome->state = "SUCCEEDED";
 	outcome->duration = GetCurrentTimestamp() - outcome->started_at;
 	mm_catalog_record_progress(&progress, outcome);

@@ -7,10 +7,11 @@
 
 #include "refresh/apply/job.h"
 
-/* Before the snapshot: makes storage and capture ready, and locks the sources. */
+/* Before the MVCC snapshot: makes storage and capture ready, and locks the sources. */
 extern void mm_job_prepare(Job *job);
 
-/* Under the snapshot, which is the active one.  Completes the outcome, and records it. */
+/* Under the MVCC snapshot, which is the active one.  Completes the outcome, and records
+ * it. */
 extern void mm_job_carry_out(Job *job, HistoryEntry *outcome);
 
 #endif

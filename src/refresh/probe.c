@@ -13,15 +13,15 @@
 #include "store/store.h"
 
 static bool
-nothing_pending(const Binding *binding, const Version *version, const Imprint *imprint)
+nothing_pending(const Binding *binding, const Version *version, const Summary *summary)
 {
-	if (!binding->tracked || !mm_imprint_matches(imprint, binding))
+	if (!binding->tracked || !mm_summary_matches(summary, binding))
 		return false;
-	foreach_item(Loan, loan, binding->resolution->loans)
-		mm_store_require_readable(loan->parent, loan->child);
-	foreach_item(Feed, feed, binding->feeds)
+	foreach_item(ForeignParent, foreign, binding->resolution->foreign_parents)
+		mm_store_require_readable(foreign->parent, foreign->child);
+	foreach_item(MemberLog, log, binding->logs)
 	{
-		Pending pending = mm_log_pending(&feed->subscription, version->frontier, 1);
+		Pending pending = mm_log_pending(&log->subscription, version->frontier, 1);
 
 		if (pending.rows > 0 || pending.reset)
 			return false;
@@ -32,14 +32,14 @@ nothing_pending(const Binding *binding, const Version *version, const Imprint *i
 static bool
 table_is_current(const Version *version)
 {
-	Imprint imprint = mm_imprint_read(version);
+	Summary summary = mm_summary_read(version);
 	Binding *binding;
 	bool current;
 
 	if (version->frontier == NULL)
 		return false;
-	binding = mm_cache_take(version, imprint.choices, NoLock);
-	current = nothing_pending(binding, version, &imprint);
+	binding = mm_cache_take(version, summary.choices, NoLock);
+	current = nothing_pending(binding, version, &summary);
 	mm_cache_put_back(version, binding);
 	return current;
 }

@@ -3,7 +3,7 @@
  *		Refreshing some versions and their upstream at one instant.
  *
  * The order matters: lock the versions, then their sources, and only then take
- * the snapshot.  A snapshot taken earlier could miss the previous refresh, or
+ * the MVCC snapshot.  An MVCC snapshot taken earlier could miss the previous refresh, or
  * read as empty a source that has been rewritten since.
  */
 #include "postgres.h"
@@ -40,7 +40,7 @@ typedef enum Need
 	NEED_REFRESH
 } Need;
 
-typedef struct Step
+typedef struct RefreshStep
 {
 	int id;
 	Need need;
@@ -48,7 +48,7 @@ typedef struct Step
 	bool prepares; /* it loads, or its relation needs making */
 	List *lifted_indexes;
 	Job job;
-} Step;
+} RefreshStep;
 
 typedef struct Refresh
 {
@@ -70,20 +70,21 @@ mm_require_read_committed(const char *doing)
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("cannot %s unless the transaction is READ COMMITTED", doing),
-			 errdetail("An older snapshot would miss changes that have been applied or "
-					   "captured since."),
+			 errdetail(
+				 "An older MVCC snapshot would miss changes that have been applied or "
+				 "captured since."),
 			 errhint("Use BEGIN ISOLATION LEVEL READ COMMITTED.")));
 }
 
-static Step *
+static RefreshStep *
 find_step(Refresh *refresh, int id)
 {
 	bool found;
-	Step *step = hash_search(refresh->step_index, &id, HASH_ENTER, &found);
+	RefreshStep *step = hash_search(refresh->step_index, &id, HASH_ENTER, &found);
 
 	if (!found)
 	{
-		*step = (Step){.id = id};
+		*step = (RefreshStep){.id = id};
 		step->job.version = mm_require_version(id);
 		step->job.model = mm_model_from_jsonb(step->job.version->definition);
 		refresh->steps = lappend(refresh->steps, step);
@@ -102,7 +103,7 @@ must_load(const Version *version, Need need)
 }
 
 static Need
-need_of_parents(const Refresh *refresh, const Step *step)
+need_of_parents(const Refresh *refresh, const RefreshStep *step)
 {
 	if (refresh->request->upstream_at != 0)
 		return NEED_NOTHING;
@@ -116,7 +117,7 @@ need_of_parents(const Refresh *refresh, const Step *step)
 static void
 require(Refresh *refresh, int id, Need need)
 {
-	Step *step = find_step(refresh, id);
+	RefreshStep *step = find_step(refresh, id);
 	const Version *version = step->job.version;
 	ListCell *cell;
 
@@ -133,7 +134,7 @@ require(Refresh *refresh, int id, Need need)
 static int
 compare_steps(const ListCell *one, const ListCell *other)
 {
-	return ((Step *) lfirst(one))->id - ((Step *) lfirst(other))->id;
+	return ((RefreshStep *) lfirst(one))->id - ((RefreshStep *) lfirst(other))->id;
 }
 
 /*
@@ -159,15 +160,16 @@ static void
 list_steps(Refresh *refresh)
 {
 	const RefreshRequest *request = refresh->request;
-	HASHCTL control = {
-		.keysize = sizeof(int), .entrysize = sizeof(Step), .hcxt = CurrentMemoryContext};
+	HASHCTL control = {.keysize = sizeof(int),
+					   .entrysize = sizeof(RefreshStep),
+					   .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
 	refresh->step_index =
 		hash_create("refresh steps", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach(cell, request->versions)
 	{
-		Step *step = find_step(refresh, lfirst_int(cell));
+		RefreshStep *step = find_step(refresh, lfirst_int(cell));
 
 		step->job.force_full = request->force_full;
 		step->prepares |= step->job.version->kind == KIND_VIEW;
@@ -180,7 +182,7 @@ list_steps(Refresh *refresh)
 static void
 lock_versions(Refresh *refresh)
 {
-	foreach_item(Step, step, refresh->steps)
+	foreach_item(RefreshStep, step, refresh->steps)
 	{
 		if (!step->prepares)
 			continue;
@@ -224,10 +226,11 @@ line_up_if_wanted(Refresh *refresh)
 
 /*
  * A table that replaces another comes with its indexes, which shows early that they
- * still fit.  But only without them is it loaded so that older snapshots see the rows.
+ * still fit.  But only without them is it loaded so that older MVCC snapshots see the
+ * rows.
  */
 static void
-prepare_load(Step *step)
+prepare_load(RefreshStep *step)
 {
 	Job *job = &step->job;
 
@@ -238,7 +241,7 @@ prepare_load(Step *step)
 }
 
 static void
-prepare(Refresh *refresh, Step *step)
+prepare(Refresh *refresh, RefreshStep *step)
 {
 	Job *job = &step->job;
 	ListCell *cell;
@@ -273,7 +276,7 @@ verify(Refresh *refresh, Job *job)
 }
 
 static void
-run(Refresh *refresh, Step *step)
+run(Refresh *refresh, RefreshStep *step)
 {
 	static const char *const triggers[] = {[REFRESH_ON_CREATION] = "CREATION",
 										   [REFRESH_ON_SCHEDULE] = "SCHEDULED",
@@ -333,7 +336,8 @@ conceal_error(const Version *version)
 }
 
 static void
-take_step(Refresh *refresh, Step *step, void (*part)(Refresh *refresh, Step *step))
+take_step(Refresh *refresh, RefreshStep *step,
+		  void (*part)(Refresh *refresh, RefreshStep *step))
 {
 	Version *version = step->job.version;
 	ErrorContextCallback context = {error_context_stack, name_model, version};
@@ -379,7 +383,7 @@ mm_refresh(RefreshRequest *request)
 	request->abandoned = !line_up_if_wanted(&refresh);
 	if (request->abandoned)
 		return NIL;
-	foreach_item(Step, step, refresh.steps)
+	foreach_item(RefreshStep, step, refresh.steps)
 		if (step->prepares)
 			take_step(&refresh, step, prepare);
 
@@ -387,9 +391,9 @@ mm_refresh(RefreshRequest *request)
 	mm_capture_flush();
 	refresh.instant = request->upstream_at ? request->upstream_at : GetCurrentTimestamp();
 	PushCopiedSnapshot(GetTransactionSnapshot());
-	if (request->after_snapshot != NULL)
-		request->after_snapshot(request->arg);
-	foreach_item(Step, step, refresh.steps)
+	if (request->after_mvcc_snapshot != NULL)
+		request->after_mvcc_snapshot(request->arg);
+	foreach_item(RefreshStep, step, refresh.steps)
 		if (step->loads)
 			take_step(&refresh, step, run);
 	if (request->trigger != REFRESH_ON_SCHEDULE)

@@ -24,7 +24,7 @@ typedef struct RefreshRequest
 	/*
 	 * Zero refreshes the managed upstream too, at the same instant.  Otherwise
 	 * the caller vouches that the versions read only models, all of which stand
-	 * at this data timestamp and stay locked until after_snapshot is called.
+	 * at this data timestamp and stay locked until after_mvcc_snapshot is called.
 	 */
 	TimestampTz upstream_at;
 
@@ -32,7 +32,7 @@ typedef struct RefreshRequest
 	int64
 		*differences; /* gets the rows by which the versions differ from their queries */
 	bool (*is_wanted)(void *arg); /* asked once the locks are held */
-	void (*after_snapshot)(void *arg);
+	void (*after_mvcc_snapshot)(void *arg);
 	void (*before_version)(const Version *version, void *arg);
 	void *arg;
 
@@ -45,7 +45,7 @@ typedef struct RefreshRequest
 
 /*
  * Refreshes in the caller's transaction, which must be READ COMMITTED, under one
- * snapshot.  Creates the relation of any version that has none, a VIEW's too.
+ * MVCC snapshot.  Creates the relation of any version that has none, a VIEW's too.
  * A preview or a FULL model is loaded only if named, or empty so far; on
  * creation, an ON_SCHEDULE model only if a loaded one reads it.  Records
  * progress and history, clears any failure, and returns a HistoryEntry for each
@@ -54,7 +54,7 @@ typedef struct RefreshRequest
 extern List *mm_refresh(RefreshRequest *request);
 
 /*
- * Whether the version's own inputs are, under the active snapshot, just as its
+ * Whether the version's own inputs are, under the active MVCC snapshot, just as its
  * last refresh left them.  For a VIEW, whether its names still mean the same.
  * Writes nothing and waits for no lock; false in any doubt.  It raises what
  * analysing the query raises.

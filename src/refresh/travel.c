@@ -2,7 +2,7 @@
  * travel.c
  *		managed.at and managed.changes.
  *
- * Both read the tables directly, under the statement's snapshot, for anybody
+ * Both read the tables directly, under the statement's MVCC snapshot, for anybody
  * who may read the model's view.  They lock that view as its readers do.
  */
 #include "postgres.h"
@@ -31,7 +31,7 @@
 #include "store/pointer.h"
 #include "store/store.h"
 
-typedef struct Journey
+typedef struct PastRead
 {
 	FunctionCallInfo fcinfo;
 	TimestampTz instant;
@@ -40,7 +40,7 @@ typedef struct Journey
 	TupleDesc visible;
 	Netting *netting;
 	MemoryContext row_memory;
-} Journey;
+} PastRead;
 
 static void
 require_retained(const Version *version, const Model *model, TimestampTz instant)
@@ -72,7 +72,7 @@ report_overtaken(void)
 }
 
 /*
- * Relations are found as they are now, but an older snapshot describes the version
+ * Relations are found as they are now, but an older MVCC snapshot describes the version
  * as it was.  That holds only for the relations that it had then.
  */
 static Oid
@@ -101,56 +101,56 @@ hold_version(const Model *model, const char *environment)
 	return mm_require_version(version->id);
 }
 
-static Journey
-begin_journey(FunctionCallInfo fcinfo, const Model *model, const char *environment)
+static PastRead
+open_retained(FunctionCallInfo fcinfo, const Model *model, const char *environment)
 {
 	Version *version = hold_version(model, environment);
 	Oid view = mm_pointer_find(model, environment);
-	Journey journey = {fcinfo, PG_GETARG_TIMESTAMPTZ(1),
-					   mm_store_relation(version->relation), InvalidOid};
+	PastRead past = {fcinfo, PG_GETARG_TIMESTAMPTZ(1),
+					 mm_store_relation(version->relation), InvalidOid};
 	List *columns;
 
 	if (!OidIsValid(view) ||
 		pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("permission denied for model \"%s\"", version->model)));
-	if (version->kind == KIND_VIEW || !OidIsValid(journey.table))
+	if (version->kind == KIND_VIEW || !OidIsValid(past.table))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("model \"%s\" has no table, and so no past", version->model)));
-	require_retained(version, mm_model_from_jsonb(version->definition), journey.instant);
+	require_retained(version, mm_model_from_jsonb(version->definition), past.instant);
 
-	columns = mm_store_visible_columns(journey.table);
+	columns = mm_store_visible_columns(past.table);
 	if (!mm_same_columns(columns, mm_store_columns(view)) ||
-		!mm_same_columns(columns, list_truncate(mm_store_columns(journey.table),
-												list_length(columns))))
+		!mm_same_columns(
+			columns, list_truncate(mm_store_columns(past.table), list_length(columns))))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the table or view of model \"%s\" has been altered",
 							   version->model),
 						errhint("Refresh the model to restore it.")));
-	journey.visible = mm_describe_columns(columns);
-	journey.row_memory =
+	past.visible = mm_describe_columns(columns);
+	past.row_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
-	journey.retained = mm_retention_table(version, columns);
-	return journey;
+	past.retained = mm_retention_table(version, columns);
+	return past;
 }
 
 static TimestampTz
-entry_time(const Journey *journey, const TupleTableSlot *entry)
+entry_time(const PastRead *past, const TupleTableSlot *entry)
 {
-	return DatumGetTimestampTz(entry->tts_values[journey->visible->natts]);
+	return DatumGetTimestampTz(entry->tts_values[past->visible->natts]);
 }
 
 static int
-entry_weight(const Journey *journey, const TupleTableSlot *entry)
+entry_weight(const PastRead *past, const TupleTableSlot *entry)
 {
-	return DatumGetInt32(entry->tts_values[journey->visible->natts + 1]);
+	return DatumGetInt32(entry->tts_values[past->visible->natts + 1]);
 }
 
 static bool
 add_current_row(TupleTableSlot *row, void *arg)
 {
-	mm_netting_add(((Journey *) arg)->netting, NULL, row->tts_values, row->tts_isnull, 1,
+	mm_netting_add(((PastRead *) arg)->netting, NULL, row->tts_values, row->tts_isnull, 1,
 				   NULL);
 	return true;
 }
@@ -158,11 +158,11 @@ add_current_row(TupleTableSlot *row, void *arg)
 static bool
 undo_later_entry(TupleTableSlot *entry, void *arg)
 {
-	Journey *journey = arg;
+	PastRead *past = arg;
 
-	if (entry_time(journey, entry) > journey->instant)
-		mm_netting_add(journey->netting, NULL, entry->tts_values, entry->tts_isnull,
-					   -entry_weight(journey, entry), NULL);
+	if (entry_time(past, entry) > past->instant)
+		mm_netting_add(past->netting, NULL, entry->tts_values, entry->tts_isnull,
+					   -entry_weight(past, entry), NULL);
 	return true;
 }
 
@@ -211,25 +211,24 @@ mm_sql_at(PG_FUNCTION_ARGS)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
 	LocalPointer *pointer;
-	Journey journey;
+	PastRead past;
 
 	mm_require_argument(fcinfo, 1, "instant");
 	pointer = pointer_of_type(type);
-	journey = begin_journey(fcinfo, pointer->model, pointer->environment);
+	past = open_retained(fcinfo, pointer->model, pointer->environment);
 	InitMaterializedSRF(fcinfo, 0);
-	journey.netting = mm_netting_begin(journey.visible, journey.visible->natts);
-	mm_scan_table(journey.table, add_current_row, &journey);
-	if (OidIsValid(journey.retained))
-		mm_scan_table(journey.retained, undo_later_entry, &journey);
-	mm_netting_finish(journey.netting, return_copies, fcinfo->resultinfo);
+	past.netting = mm_netting_begin(past.visible, past.visible->natts);
+	mm_scan_table(past.table, add_current_row, &past);
+	if (OidIsValid(past.retained))
+		mm_scan_table(past.retained, undo_later_entry, &past);
+	mm_netting_finish(past.netting, return_copies, fcinfo->resultinfo);
 	return (Datum) 0;
 }
 
 static Jsonb *
-entry_as_jsonb(const Journey *journey, const TupleTableSlot *entry)
+entry_as_jsonb(const PastRead *past, const TupleTableSlot *entry)
 {
-	HeapTuple row =
-		heap_form_tuple(journey->visible, entry->tts_values, entry->tts_isnull);
+	HeapTuple row = heap_form_tuple(past->visible, entry->tts_values, entry->tts_isnull);
 	Datum json = DirectFunctionCall1(row_to_json, HeapTupleGetDatum(row));
 
 	return DatumGetJsonbP(
@@ -239,17 +238,17 @@ entry_as_jsonb(const Journey *journey, const TupleTableSlot *entry)
 static bool
 return_later_entry(TupleTableSlot *entry, void *arg)
 {
-	Journey *journey = arg;
+	PastRead *past = arg;
 	MemoryContext previous;
 
-	if (entry_time(journey, entry) <= journey->instant)
+	if (entry_time(past, entry) <= past->instant)
 		return true;
-	previous = MemoryContextSwitchTo(journey->row_memory);
-	mm_return_row(journey->fcinfo, mm_arg_timestamp(entry_time(journey, entry)),
-				  (Argument){INT4OID, Int32GetDatum(entry_weight(journey, entry)), false},
-				  mm_arg_jsonb(entry_as_jsonb(journey, entry)));
+	previous = MemoryContextSwitchTo(past->row_memory);
+	mm_return_row(past->fcinfo, mm_arg_timestamp(entry_time(past, entry)),
+				  (Argument){INT4OID, Int32GetDatum(entry_weight(past, entry)), false},
+				  mm_arg_jsonb(entry_as_jsonb(past, entry)));
 	MemoryContextSwitchTo(previous);
-	MemoryContextReset(journey->row_memory);
+	MemoryContextReset(past->row_memory);
 	return true;
 }
 
@@ -262,13 +261,13 @@ mm_sql_changes(PG_FUNCTION_ARGS)
 	int id =
 		mm_catalog_pointed_version(mm_required_text(fcinfo, 0, "model"), environment);
 	Model *model = mm_model_from_jsonb(mm_require_version(id)->definition);
-	Journey journey;
+	PastRead past;
 
 	mm_require_argument(fcinfo, 1, "since");
-	journey = begin_journey(fcinfo, model, environment);
+	past = open_retained(fcinfo, model, environment);
 	InitMaterializedSRF(fcinfo, 0);
-	(void) BlessTupleDesc(journey.visible);
-	if (OidIsValid(journey.retained))
-		mm_scan_table(journey.retained, return_later_entry, &journey);
+	(void) BlessTupleDesc(past.visible);
+	if (OidIsValid(past.retained))
+		mm_scan_table(past.retained, return_later_entry, &past);
 	return (Datum) 0;
 }

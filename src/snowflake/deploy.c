@@ -11,7 +11,7 @@
 
 #include "common/lists.h"
 #include "snowflake/deploy.h"
-#include "snowflake/wishes.h"
+#include "snowflake/wanted.h"
 
 static void
 queue_command(Ledger *ledger, const RemoteObject *table, Effect effect,
@@ -88,13 +88,13 @@ make_room_for_lag(Ledger *ledger, const RemoteObject *parent, int64 lag)
 
 /* Lags grow from the children up and shrink from the parents down, to stay in order. */
 static void
-alter_tables(Ledger *ledger, const List *wishes)
+alter_tables(Ledger *ledger, const List *wanted_tables)
 {
-	for (int i = list_length(wishes) - 1; i >= 0; i--)
+	for (int i = list_length(wanted_tables) - 1; i >= 0; i--)
 	{
-		const Wish *wish = list_nth(wishes, i);
-		const RemoteObject *object = mm_ledger_find(ledger, wish->name);
-		int64 lag = wish->table.model->target_lag;
+		const WantedTable *wanted = list_nth(wanted_tables, i);
+		const RemoteObject *object = mm_ledger_find(ledger, wanted->name);
+		int64 lag = wanted->table.model->target_lag;
 
 		if (object == NULL || lag == object->model->target_lag)
 			continue;
@@ -102,14 +102,14 @@ alter_tables(Ledger *ledger, const List *wishes)
 			make_room_for_lag(ledger, object, lag);
 		if (lag == LAG_DOWNSTREAM || (lag > object->model->target_lag &&
 									  object->model->target_lag != LAG_DOWNSTREAM))
-			alter(ledger, object, &wish->table, wish->snapshot_id);
+			alter(ledger, object, &wanted->table, wanted->snapshot_id);
 	}
-	foreach_item(Wish, wish, wishes)
+	foreach_item(WantedTable, wanted, wanted_tables)
 	{
-		const RemoteObject *object = mm_ledger_find(ledger, wish->name);
+		const RemoteObject *object = mm_ledger_find(ledger, wanted->name);
 
 		if (object != NULL)
-			alter(ledger, object, &wish->table, wish->snapshot_id);
+			alter(ledger, object, &wanted->table, wanted->snapshot_id);
 	}
 }
 
@@ -142,17 +142,17 @@ initialize_parents(Ledger *ledger, const Lineup *lineup, const Member *member)
 }
 
 static void
-build(Ledger *ledger, const Lineup *lineup, Member *member, const Wish *wish)
+build(Ledger *ledger, const Lineup *lineup, Member *member, const WantedTable *wanted)
 {
-	const Model *model = wish->table.model;
+	const Model *model = wanted->table.model;
 	OutboxEntry entry = {
 		.model = model->name,
-		.statement = mm_snowflake_create(&wish->table, mm_lineup_query(lineup, member)),
-		.object = wish->name,
+		.statement = mm_snowflake_create(&wanted->table, mm_lineup_query(lineup, member)),
+		.object = wanted->name,
 		.effect = EFFECT_CREATE,
-		.version = wish->version,
-		.preview = wish->table.preview,
-		.snapshot_id = wish->snapshot_id,
+		.version = wanted->version,
+		.preview = wanted->table.preview,
+		.snapshot_id = wanted->snapshot_id,
 		.definition = model->row,
 		.target_lag = model->target_lag,
 	};
@@ -161,20 +161,20 @@ build(Ledger *ledger, const Lineup *lineup, Member *member, const Wish *wish)
 		entry.reads = lappend(entry.reads, pstrdup(parent->name));
 	if (mm_member_has_rows(member) && !mm_member_is_dynamic(member))
 		initialize_parents(ledger, lineup, member);
-	queue_schema(ledger, model, wish->table.name);
+	queue_schema(ledger, model, wanted->table.name);
 	mm_ledger_queue(ledger, entry);
 }
 
 /* Those of the tables that exist, and are to be as "suspended" says, but are not. */
 static void
-set_schedules(Ledger *ledger, const List *wishes, bool suspended)
+set_schedules(Ledger *ledger, const List *wanted_tables, bool suspended)
 {
-	foreach_item(Wish, wish, wishes)
+	foreach_item(WantedTable, wanted, wanted_tables)
 	{
-		const RemoteObject *table = mm_ledger_find(ledger, wish->name);
+		const RemoteObject *table = mm_ledger_find(ledger, wanted->name);
 
 		if (table != NULL && mm_object_is_dynamic(table) &&
-			wish->suspended == suspended && table->suspended != suspended)
+			wanted->suspended == suspended && table->suspended != suspended)
 			queue_command(ledger, table, suspended ? EFFECT_SUSPEND : EFFECT_RESUME,
 						  suspended ? "SUSPEND" : "RESUME", NIL);
 	}
@@ -182,17 +182,17 @@ set_schedules(Ledger *ledger, const List *wishes, bool suspended)
 
 /* A table that no view has been showing is behind, and catches up before one does. */
 static void
-provide_tables(Ledger *ledger, const Lineup *lineup, const List *wishes)
+provide_tables(Ledger *ledger, const Lineup *lineup, const List *wanted_tables)
 {
 	foreach_item(Member, member, lineup->members)
 	{
 		const RemoteObject *table = mm_ledger_find(ledger, member->name);
-		const Wish *wish = mm_wish_find(wishes, member->name);
+		const WantedTable *wanted = mm_wanted_table(wanted_tables, member->name);
 
-		if (wish == NULL)
+		if (wanted == NULL)
 			elog(ERROR, "no environment points at %s", member->name);
 		if (table == NULL)
-			build(ledger, lineup, member, wish);
+			build(ledger, lineup, member, wanted);
 		else if (mm_member_has_rows(member) && !member->table.preview &&
 				 mm_ledger_viewer(table) == NULL)
 			mm_remote_load(ledger, lineup, member);
@@ -255,14 +255,14 @@ move_views(Ledger *ledger, const char *environment, const Lineup *lineup)
 
 /* Also those that an earlier deployment failed to stop.  No failure holds up another. */
 static void
-suspend_superseded(Ledger *ledger, const List *wishes)
+suspend_superseded(Ledger *ledger, const List *wanted_tables)
 {
 	for (int i = list_length(ledger->objects) - 1; i >= 0; i--)
 	{
 		const RemoteObject *table = list_nth(ledger->objects, i);
 
 		if (!table->exists || !mm_object_is_dynamic(table) || table->suspended ||
-			mm_wish_find(wishes, table->name) || mm_ledger_viewer(table))
+			mm_wanted_table(wanted_tables, table->name) || mm_ledger_viewer(table))
 			continue;
 		mm_ledger_start_sequence(ledger, ledger->role);
 		queue_command(ledger, table, EFFECT_SUSPEND, "SUSPEND", ledger->moves);
@@ -270,14 +270,14 @@ suspend_superseded(Ledger *ledger, const List *wishes)
 }
 
 static List *
-wishes_named(const List *wishes, const List *names)
+wanted_named(const List *wanted_tables, const List *names)
 {
 	List *chosen = NIL;
 
-	foreach_item(Wish, wish, wishes)
+	foreach_item(WantedTable, wanted, wanted_tables)
 	{
-		if (mm_names_contain(names, wish->name))
-			chosen = lappend(chosen, wish);
+		if (mm_names_contain(names, wanted->name))
+			chosen = lappend(chosen, wanted);
 	}
 	return chosen;
 }
@@ -304,40 +304,40 @@ void
 mm_remote_deploy(Ledger *ledger, const char *environment, const Lineup *lineup,
 				 List *shifted)
 {
-	List *wishes = mm_wishes(ledger->account);
+	List *wanted_tables = mm_wanted_tables(ledger->account);
 	List *concerned;
 
 	foreach_item(Member, member, lineup->members)
 		shifted = lappend(shifted, pstrdup(member->name));
-	concerned = wishes_named(wishes, shifted);
+	concerned = wanted_named(wanted_tables, shifted);
 
 	/* A table's lag may have been bound by that of a reader. */
-	alter_tables(ledger, wishes_named(wishes, with_upstream(ledger, shifted)));
+	alter_tables(ledger, wanted_named(wanted_tables, with_upstream(ledger, shifted)));
 	set_schedules(ledger, concerned, false);
 	provide_tables(ledger, lineup, concerned);
 	move_views(ledger, environment, lineup);
 	set_schedules(ledger, concerned, true);
-	suspend_superseded(ledger, wishes);
+	suspend_superseded(ledger, wanted_tables);
 }
 
 void
 mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed)
 {
-	List *wishes = mm_wishes(ledger->account);
-	List *concerned = wishes_named(wishes, list_concat_copy(shifted, resumed));
+	List *wanted_tables = mm_wanted_tables(ledger->account);
+	List *concerned = wanted_named(wanted_tables, list_concat_copy(shifted, resumed));
 
-	foreach_item(Wish, wish, wishes_named(wishes, resumed))
+	foreach_item(WantedTable, wanted, wanted_named(wanted_tables, resumed))
 	{
-		RemoteObject *table = mm_ledger_find(ledger, wish->name);
+		RemoteObject *table = mm_ledger_find(ledger, wanted->name);
 
 		/* Snowflake may have suspended it, unknown to the ledger. */
-		if (table != NULL && !wish->suspended)
+		if (table != NULL && !wanted->suspended)
 			table->suspended = true;
 	}
 	set_schedules(ledger, concerned, false);
 
 	/* To ask again after a failure shifts nothing. */
-	set_schedules(ledger, resumed == NIL ? wishes : concerned, true);
+	set_schedules(ledger, resumed == NIL ? wanted_tables : concerned, true);
 }
 
 void

@@ -53,7 +53,7 @@ typedef struct Delivery
 	Courier *courier;
 	OutboxEntry *entry;
 	Account *account; /* NULL until the role is known to be allowed */
-	Submission submission;
+	RemoteStatement submission;
 	bool counted; /* an attempt has been recorded */
 	TimestampTz turn_began;
 } Delivery;
@@ -204,7 +204,7 @@ deliver(Courier *courier, OutboxEntry *entry)
 	ErrorData *error;
 	Answer answer;
 
-	delivery.submission = (Submission){
+	delivery.submission = (RemoteStatement){
 		.statement = entry->statement,
 		.request_id = entry->request_id,
 		.in_doubt = entry->submitted,

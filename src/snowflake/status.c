@@ -18,7 +18,7 @@
 #include "common/call.h"
 #include "common/lists.h"
 #include "snowflake/client/client.h"
-#include "snowflake/wishes.h"
+#include "snowflake/wanted.h"
 
 #define LATEST_EPOCH_SECONDS 1e11
 
@@ -37,13 +37,13 @@ typedef struct Sighting
 } Sighting;
 
 /* A row of the result.  Any of the three may be missing. */
-typedef struct Comparison
+typedef struct StatusRow
 {
 	const char *name;
-	const Wish *wish;
+	const WantedTable *wanted;
 	const RemoteObject *object;
 	const Sighting *sighting;
-} Comparison;
+} StatusRow;
 
 /*
  * The API gives the time since 1970, and maybe an offset after a space.  Its
@@ -274,7 +274,7 @@ compare_properties(StringInfo drift, const Account *account, const Model *model,
 }
 
 static char *
-describe_drift(const Ledger *ledger, const Comparison *row)
+describe_drift(const Ledger *ledger, const StatusRow *row)
 {
 	bool suspended;
 	StringInfoData drift;
@@ -286,9 +286,9 @@ describe_drift(const Ledger *ledger, const Comparison *row)
 
 	initStringInfo(&drift);
 	compare_properties(&drift, ledger->account,
-					   row->wish ? row->wish->table.model : row->object->model,
+					   row->wanted ? row->wanted->table.model : row->object->model,
 					   row->sighting);
-	suspended = row->wish == NULL || row->wish->suspended ||
+	suspended = row->wanted == NULL || row->wanted->suspended ||
 				is_meant_to_be_suspended(ledger, row->object);
 	if (row->sighting->suspended != suspended)
 		note(&drift, suspended ? "running, but should be suspended"
@@ -309,32 +309,33 @@ state_of(const Sighting *sighting)
 }
 
 static void
-put_row(FunctionCallInfo fcinfo, const Ledger *ledger, const Comparison *row)
+put_row(FunctionCallInfo fcinfo, const Ledger *ledger, const StatusRow *row)
 {
 	const Sighting *seen = row->sighting ? row->sighting : &(Sighting){0};
 	const OutboxEntry *creation = row->object ? row->object->creation : &(OutboxEntry){0};
 	Argument lag = mm_arg_interval(GetCurrentTimestamp() - seen->data_timestamp);
 
 	lag.isnull = seen->data_timestamp == 0;
-	mm_return_row(fcinfo,
-				  mm_arg_text(row->wish ? row->wish->table.model->name : creation->model),
-				  mm_arg_text(row->wish ? row->wish->version : creation->version),
-				  mm_arg_text(state_of(row->sighting)), mm_arg_text(seen->target_lag),
-				  lag, mm_arg_timestamp(seen->data_timestamp),
-				  mm_arg_text(seen->refresh_mode), mm_arg_text(seen->last_error),
-				  mm_arg_text(describe_drift(ledger, row)), mm_arg_text(row->name));
+	mm_return_row(
+		fcinfo,
+		mm_arg_text(row->wanted ? row->wanted->table.model->name : creation->model),
+		mm_arg_text(row->wanted ? row->wanted->version : creation->version),
+		mm_arg_text(state_of(row->sighting)), mm_arg_text(seen->target_lag), lag,
+		mm_arg_timestamp(seen->data_timestamp), mm_arg_text(seen->refresh_mode),
+		mm_arg_text(seen->last_error), mm_arg_text(describe_drift(ledger, row)),
+		mm_arg_text(row->name));
 }
 
 /* Wanted tables come first, then superseded ones, then those of nobody we know. */
 static List *
-table_names(const List *wishes, const Ledger *ledger, const List *sightings)
+table_names(const List *wanted_tables, const Ledger *ledger, const List *sightings)
 {
 	List *names = NIL;
 
-	foreach_item(Wish, wish, wishes)
+	foreach_item(WantedTable, wanted, wanted_tables)
 	{
-		if (wish->table.model->kind == KIND_MANAGED && !wish->table.preview)
-			(void) is_first(&names, wish->name);
+		if (wanted->table.model->kind == KIND_MANAGED && !wanted->table.preview)
+			(void) is_first(&names, wanted->name);
 	}
 	foreach_item(RemoteObject, object, ledger->objects)
 	{
@@ -353,16 +354,16 @@ mm_sql_remote_status(PG_FUNCTION_ARGS)
 {
 	Account *account = mm_account(text_to_cstring(PG_GETARG_TEXT_PP(0)), GetUserId());
 	const Ledger *ledger = mm_ledger_confirmed(account);
-	const List *wishes = mm_wishes(account);
+	const List *wanted_tables = mm_wanted_tables(account);
 	const List *sightings;
 
 	InitMaterializedSRF(fcinfo, 0);
 	mm_account_log_in(account, GetUserId());
 	sightings = look(ledger);
-	foreach_item(char, name, table_names(wishes, ledger, sightings))
+	foreach_item(char, name, table_names(wanted_tables, ledger, sightings))
 	{
-		Comparison row = {name, mm_wish_find(wishes, name), mm_ledger_find(ledger, name),
-						  find_sighting(sightings, name)};
+		StatusRow row = {name, mm_wanted_table(wanted_tables, name),
+						 mm_ledger_find(ledger, name), find_sighting(sightings, name)};
 
 		put_row(fcinfo, ledger, &row);
 	}

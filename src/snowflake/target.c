@@ -20,7 +20,7 @@
 #include "snowflake/reload.h"
 #include "snowflake/sender.h"
 #include "snowflake/target.h"
-#include "snowflake/wishes.h"
+#include "snowflake/wanted.h"
 #include "worker/worker.h"
 
 static Ledger *
@@ -45,13 +45,13 @@ stored_snapshot(int id)
 
 /* What the environment has of a model for which the catalog says "recorded". */
 static ModelSnapshot *
-actual_snapshot(const DeploymentPlan *plan, const Ledger *ledger, const List *wishes,
-				ModelSnapshot *recorded)
+actual_snapshot(const DeploymentPlan *plan, const Ledger *ledger,
+				const List *wanted_tables, ModelSnapshot *recorded)
 {
 	OutboxEntry pointer = mm_remote_pointer(ledger->account, plan->environment, recorded);
 	const RemoteObject *view = mm_ledger_find(ledger, pointer.object);
 	const RemoteObject *table = mm_ledger_find(ledger, linitial(pointer.reads));
-	const Wish *wish = mm_wish_find(wishes, linitial(pointer.reads));
+	const WantedTable *wanted = mm_wanted_table(wanted_tables, linitial(pointer.reads));
 
 	if (plan->is_new)
 		return table ? recorded : NULL;
@@ -59,8 +59,8 @@ actual_snapshot(const DeploymentPlan *plan, const Ledger *ledger, const List *wi
 		return NULL;
 	if (table == NULL || strcmp(view->creation->statement, pointer.statement) != 0)
 		return stored_snapshot(view->snapshot_id);
-	if (wish != NULL && table->snapshot_id != wish->snapshot_id &&
-		mm_snowflake_alter(&wish->table, table->model) != NIL)
+	if (wanted != NULL && table->snapshot_id != wanted->snapshot_id &&
+		mm_snowflake_alter(&wanted->table, table->model) != NIL)
 		return stored_snapshot(table->snapshot_id);
 	return recorded;
 }
@@ -89,7 +89,7 @@ static void
 survey(DeploymentPlan *plan)
 {
 	const Ledger *ledger = ledger_of(plan->target.name);
-	const List *wishes = mm_wishes(ledger->account);
+	const List *wanted_tables = mm_wanted_tables(ledger->account);
 
 	foreach_item(Step, step, plan->steps)
 	{
@@ -98,7 +98,7 @@ survey(DeploymentPlan *plan)
 		if (!mm_ledger_find(ledger, mm_remote_table_name(ledger->account, step->new)))
 			step->built = false;
 		if (mm_has_relation(step->old))
-			step->old = actual_snapshot(plan, ledger, wishes, step->old);
+			step->old = actual_snapshot(plan, ledger, wanted_tables, step->old);
 	}
 	if (!plan->is_new)
 		add_leftovers(plan, ledger);

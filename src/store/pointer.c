@@ -42,11 +42,11 @@
 #define POINTER_TRIGGER "read_only"
 #define POINTER_FUNCTION "pointer_is_read_only"
 
-typedef struct Mark
+typedef struct PointerLabel
 {
 	const char *model;
 	const char *environment;
-} Mark;
+} PointerLabel;
 
 /* What users have set on a view or on one of its columns. */
 typedef struct Trimming
@@ -64,7 +64,7 @@ is_pointer_function(Oid function)
 }
 
 static bool
-read_mark(Oid view, Mark *mark)
+read_mark(Oid view, PointerLabel *mark)
 {
 	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -95,7 +95,7 @@ read_mark(Oid view, Mark *mark)
 char *
 mm_pointer_model(Oid view)
 {
-	Mark mark;
+	PointerLabel mark;
 
 	return read_mark(view, &mark) ? pstrdup(mark.model) : NULL;
 }
@@ -103,7 +103,7 @@ mm_pointer_model(Oid view)
 bool
 mm_is_pointer(Oid view)
 {
-	Mark mark;
+	PointerLabel mark;
 
 	return read_mark(view, &mark);
 }
@@ -121,7 +121,7 @@ Oid
 mm_pointer_find(const Model *model, const char *environment)
 {
 	Oid view = namesake(model, environment);
-	Mark mark;
+	PointerLabel mark;
 
 	if (OidIsValid(view) && read_mark(view, &mark) &&
 		strcmp(mark.model, model->name) == 0 &&
@@ -256,8 +256,8 @@ view_options(Oid view)
 
 /* The view starts with no grants, not even those that our own defaults would give. */
 static Oid
-create_view(Oid namespace, const char *name, const char *options, const Mark *mark,
-			const Version *version, Oid owner)
+create_view(Oid namespace, const char *name, const char *options,
+			const PointerLabel *mark, const Version *version, Oid owner)
 {
 	char *qualified = quote_qualified_identifier(get_namespace_name(namespace), name);
 	Oid view;
@@ -309,7 +309,7 @@ read_trimming(Oid view, const char *column)
 }
 
 static Oid
-recreate_view(Oid view, const Mark *mark, const Version *version)
+recreate_view(Oid view, const PointerLabel *mark, const Version *version)
 {
 	Oid namespace = get_rel_namespace(view);
 	char *name = get_rel_name(view);
@@ -334,7 +334,7 @@ recreate_view(Oid view, const Mark *mark, const Version *version)
 }
 
 static Oid
-move_view(Oid view, const Mark *mark, const Version *version)
+move_view(Oid view, const PointerLabel *mark, const Version *version)
 {
 	if (!replaces_in_place(view, mm_store_visible_columns(mm_store_open(version))))
 		return recreate_view(view, mark, version);
@@ -347,7 +347,7 @@ move_view(Oid view, const Mark *mark, const Version *version)
 void
 mm_pointer_retarget(Oid view, const Version *version)
 {
-	Mark mark;
+	PointerLabel mark;
 
 	if (read_mark(view, &mark))
 		(void) move_view(view, &mark, version);
@@ -419,7 +419,7 @@ void
 mm_pointer_write(const Model *model, const Model *previous, const char *environment,
 				 const Version *version)
 {
-	Mark mark = {.model = model->name, .environment = environment};
+	PointerLabel mark = {.model = model->name, .environment = environment};
 	Oid namespace = mm_schema_ensure(model, environment);
 	Oid view = mm_pointer_find(model, environment);
 	Oid owner = get_role_oid(model->role, false);

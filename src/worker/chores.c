@@ -21,7 +21,7 @@
 
 /*
  * A chore rests this many times as long as it took, up to MAX_STRETCH of its
- * intervals.  That bounds its cost with very many logs, or when an old snapshot
+ * intervals.  That bounds its cost with very many logs, or when an old MVCC snapshot
  * keeps a vacuum from achieving anything.
  */
 #define REST_FACTOR 100

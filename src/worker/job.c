@@ -6,9 +6,9 @@
  * possible, so that a slow child does not freeze a fast parent.
  *
  * The "roots" fix the instant: the versions that read anything but managed tables,
- * and their upstream.  They must share a snapshot, so they commit together.  Each
+ * and their upstream.  They must share an MVCC snapshot, so they commit together.  Each
  * of the others then has a transaction of its own, and sees that instant because
- * its inputs stay locked until it has taken its snapshot.
+ * its inputs stay locked until it has taken its MVCC snapshot.
  *
  * The locks are session locks, all taken at the start and never waited for.  They
  * are also how workers keep out of one another's way.
@@ -36,19 +36,19 @@
  */
 #define PATIENT_LOCK_WAIT "900ms"
 
-typedef struct Job
+typedef struct ScheduledRun
 {
 	Schedule *schedule;
 	Task *target;
 	Bitmapset *members; /* the target and its upstream */
 	Bitmapset *locked;
-	Bitmapset *waiting; /* yet to take their snapshots */
+	Bitmapset *waiting; /* yet to take their MVCC snapshots */
 	Bitmapset *running;
 	TimestampTz instant; /* zero until the roots stand at it */
 
 	RefreshRequest request;
 	List *results;
-} Job;
+} ScheduledRun;
 
 void
 mm_job_defer(Task *target)
@@ -61,7 +61,7 @@ mm_job_defer(Task *target)
 
 /* Returns the first member that somebody else has locked. */
 static const Task *
-lock_members(Job *job)
+lock_members(ScheduledRun *job)
 {
 	foreach_task(task, job->schedule, job->members)
 	{
@@ -73,7 +73,7 @@ lock_members(Job *job)
 }
 
 static void
-unlock_unneeded(Job *job)
+unlock_unneeded(ScheduledRun *job)
 {
 	Bitmapset *needed = bms_union(job->waiting, job->running);
 	Bitmapset *unneeded;
@@ -87,7 +87,7 @@ unlock_unneeded(Job *job)
 }
 
 static Bitmapset *
-find_roots(const Job *job)
+find_roots(const ScheduledRun *job)
 {
 	Bitmapset *roots = NULL;
 
@@ -106,7 +106,7 @@ find_roots(const Job *job)
  * share one refresh of their parent.
  */
 static TimestampTz
-reusable_instant(const Job *job, const Bitmapset *roots)
+reusable_instant(const ScheduledRun *job, const Bitmapset *roots)
 {
 	const Task *target = job->target;
 	TimestampTz instant = mm_task_after(job->schedule, roots, NULL)->standing.current_at;
@@ -127,7 +127,7 @@ reusable_instant(const Job *job, const Bitmapset *roots)
 }
 
 static void
-after_snapshot(void *arg)
+after_mvcc_snapshot(void *arg)
 {
 	unlock_unneeded(arg);
 	mm_session_limit_lock_waits(PATIENT_LOCK_WAIT);
@@ -142,7 +142,7 @@ before_version(const Version *version, void *arg)
 static void
 refresh(void *arg)
 {
-	Job *job = arg;
+	ScheduledRun *job = arg;
 
 	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
 	job->results = mm_refresh(&job->request);
@@ -150,7 +150,7 @@ refresh(void *arg)
 
 /* The blame for what is not ours, such as an inlined view, falls on the last of ours. */
 static const Task *
-find_culprit(const Job *job)
+find_culprit(const ScheduledRun *job)
 {
 	const Task *culprit = NULL;
 
@@ -174,7 +174,7 @@ confirm_view(const LiveVersion *view, TimestampTz checked_at)
 
 /* Refreshes some of the waiting members, and commits.  Returns false on failure. */
 static bool
-run_step(Job *job, Bitmapset *step)
+run_step(ScheduledRun *job, Bitmapset *step)
 {
 	Failure failure = {.target = job->target, .started_at = GetCurrentTimestamp()};
 
@@ -182,7 +182,7 @@ run_step(Job *job, Bitmapset *step)
 	job->running = step;
 	job->request = (RefreshRequest){.trigger = REFRESH_ON_SCHEDULE,
 									.upstream_at = job->instant,
-									.after_snapshot = after_snapshot,
+									.after_mvcc_snapshot = after_mvcc_snapshot,
 									.before_version = before_version,
 									.arg = job};
 	foreach_task(task, job->schedule, step)
@@ -211,7 +211,7 @@ run_step(Job *job, Bitmapset *step)
 
 /* The quickest of those that are ready, since the others' inputs stay locked. */
 static Bitmapset *
-next_step(const Job *job)
+next_step(const ScheduledRun *job)
 {
 	const Task *best = NULL;
 
@@ -225,7 +225,7 @@ next_step(const Job *job)
 }
 
 static void
-run_steps(Job *job)
+run_steps(ScheduledRun *job)
 {
 	Bitmapset *step = find_roots(job);
 
@@ -243,7 +243,7 @@ run_steps(Job *job)
 
 /* Another worker, or a user, may have done the job since the schedule was loaded. */
 static bool
-is_still_due(const Job *job)
+is_still_due(const ScheduledRun *job)
 {
 	bool live;
 
@@ -254,7 +254,7 @@ is_still_due(const Job *job)
 }
 
 static void
-run_if_due(Job *job)
+run_if_due(ScheduledRun *job)
 {
 	if (!is_still_due(job))
 		return;
@@ -272,7 +272,7 @@ run_if_due(Job *job)
 const Task *
 mm_job_run(Schedule *schedule, Task *target)
 {
-	Job job = {
+	ScheduledRun job = {
 		.schedule = schedule, .target = target, .members = mm_task_closure(target)};
 	const Task *blocker;
 

@@ -2,10 +2,10 @@
  * probe.c
  *		Advancing the data timestamps of versions that have nothing pending.
  *
- * A version equals its query under a snapshot if neither it nor anything upstream
+ * A version equals its query under an MVCC snapshot if neither it nor anything upstream
  * has a change pending there.  That takes no lock, given the order of events:
- * frontiers are read first, then the clock, then the snapshot is taken.  A frontier
- * newer than the snapshot would make a parent look current while its child could
+ * frontiers are read first, then the clock, then the MVCC snapshot is taken.  A frontier
+ * newer than the MVCC snapshot would make a parent look current while its child could
  * not yet see the changes that it had handed on.
  */
 #include "postgres.h"
@@ -21,12 +21,12 @@
 /* Compiling a model locks its tables until commit, and locks are not unlimited. */
 #define PROBES_PER_TRANSACTION 50
 
-typedef struct Probe
+typedef struct IdleCheck
 {
 	Task *task;
 	const Version *version;
 	bool current;
-} Probe;
+} IdleCheck;
 
 /* Only a refresh clears a failure. */
 static bool
@@ -67,14 +67,14 @@ tasks_to_probe(const Schedule *schedule)
 static void
 run_probe(void *arg)
 {
-	Probe *probe = arg;
+	IdleCheck *probe = arg;
 
 	probe->current = mm_refresh_is_current(probe->version);
 }
 
 /* The refresh will meet any error again, and record it. */
 static bool
-is_current(Probe *probe)
+is_current(IdleCheck *probe)
 {
 	return probe->version != NULL && mm_session_attempt(run_probe, probe) == NULL &&
 		   probe->current;
@@ -87,7 +87,7 @@ run_probes(List *probes)
 	Bitmapset *current = NULL;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach_item(Probe, probe, probes)
+	foreach_item(IdleCheck, probe, probes)
 	{
 		Task *task = probe->task;
 		const LiveVersion *version = task->version;
@@ -116,7 +116,7 @@ probe_batch(const Schedule *schedule, const Bitmapset *batch)
 	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
 	foreach_task(task, schedule, batch)
 	{
-		Probe *probe = palloc0(sizeof(Probe));
+		IdleCheck *probe = palloc0(sizeof(IdleCheck));
 
 		probe->task = task;
 		probe->version = mm_catalog_version(task->version->id);

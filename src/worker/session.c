@@ -97,7 +97,7 @@ mm_session_commit(void)
 {
 	MemoryContext memory = CurrentMemoryContext;
 
-	/* VACUUM takes the snapshot away. */
+	/* VACUUM takes the MVCC snapshot away. */
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
 	CommitTransactionCommand();

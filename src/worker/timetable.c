@@ -23,18 +23,18 @@ typedef struct Anchor
 	dshash_table_handle table;
 } Anchor;
 
-typedef struct Key
+typedef struct TimetableKey
 {
 	Oid database;
 	Oid installation; /* ids start again when the extension is created again */
 	int id;			  /* of a version, or CHORE_ID */
-} Key;
+} TimetableKey;
 
-typedef struct Entry
+typedef struct TimetableEntry
 {
-	Key key;
+	TimetableKey key;
 	Standing standing;
-} Entry;
+} TimetableEntry;
 
 #define CHORE_ID(chore) (-1 - (chore))
 
@@ -61,7 +61,8 @@ mm_timetable_create(LWLock *lock)
 static dshash_table *
 attached_table(void)
 {
-	dshash_parameters parameters = {sizeof(Key), sizeof(Entry), DSHASH_PLAIN_KEYS};
+	dshash_parameters parameters = {sizeof(TimetableKey), sizeof(TimetableEntry),
+									DSHASH_PLAIN_KEYS};
 	MemoryContext previous;
 	dsa_area *area;
 
@@ -93,10 +94,10 @@ attached_table(void)
 }
 
 /* The schema's OID is in a system cache, which the extension's own is not. */
-static Key
+static TimetableKey
 make_key(int id)
 {
-	return (Key){MyDatabaseId, get_namespace_oid(INTERNAL_SCHEMA, false), id};
+	return (TimetableKey){MyDatabaseId, get_namespace_oid(INTERNAL_SCHEMA, false), id};
 }
 
 static Standing
@@ -109,8 +110,8 @@ Standing
 mm_timetable_standing(int version_id, TimestampTz refreshed_at)
 {
 	Standing standing = just_refreshed(refreshed_at);
-	Key key = make_key(version_id);
-	Entry *entry;
+	TimetableKey key = make_key(version_id);
+	TimetableEntry *entry;
 
 	if (anchor == NULL)
 		return standing;
@@ -125,12 +126,12 @@ mm_timetable_standing(int version_id, TimestampTz refreshed_at)
 }
 
 /* The caller releases the entry. */
-static Entry *
+static TimetableEntry *
 lock_entry(int id, TimestampTz refreshed_at)
 {
-	Key key = make_key(id);
+	TimetableKey key = make_key(id);
 	bool found;
-	Entry *entry = dshash_find_or_insert(attached_table(), &key, &found);
+	TimetableEntry *entry = dshash_find_or_insert(attached_table(), &key, &found);
 
 	if (!found || entry->standing.refreshed_at != refreshed_at)
 		entry->standing = just_refreshed(refreshed_at);
@@ -140,7 +141,7 @@ lock_entry(int id, TimestampTz refreshed_at)
 void
 mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz current_at)
 {
-	Entry *entry = lock_entry(version_id, refreshed_at);
+	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
 
 	if (current_at > entry->standing.current_at)
 		entry->standing = (Standing){refreshed_at, current_at};
@@ -150,7 +151,7 @@ mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz curre
 void
 mm_timetable_note_changes(int version_id, TimestampTz refreshed_at)
 {
-	Entry *entry = lock_entry(version_id, refreshed_at);
+	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
 
 	entry->standing.has_changes = true;
 	dshash_release_lock(table, entry);
@@ -160,7 +161,7 @@ void
 mm_timetable_postpone(int version_id, TimestampTz refreshed_at, TimestampTz retry_at,
 					  int failures)
 {
-	Entry *entry = lock_entry(version_id, refreshed_at);
+	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
 
 	entry->standing.retry_at = retry_at;
 	entry->standing.attempts++;
@@ -172,7 +173,7 @@ bool
 mm_timetable_claim_chore(int chore, int64 interval)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	Entry *entry = lock_entry(CHORE_ID(chore), 0);
+	TimetableEntry *entry = lock_entry(CHORE_ID(chore), 0);
 	bool claimed = entry->standing.current_at + interval <= now;
 
 	if (claimed)
@@ -192,12 +193,12 @@ static void
 forget(Oid database, Oid installation, const List *ids)
 {
 	dshash_seq_status scan;
-	Entry *entry;
+	TimetableEntry *entry;
 
 	dshash_seq_init(&scan, attached_table(), true);
 	while ((entry = dshash_seq_next(&scan)) != NULL)
 	{
-		const Key *key = &entry->key;
+		const TimetableKey *key = &entry->key;
 		bool needed = key->installation == installation &&
 					  (key->id < 0 || list_member_int(ids, key->id));
 

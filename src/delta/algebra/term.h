@@ -75,10 +75,10 @@ struct Atom
 	bool is_filter;	   /* an EXISTS that appears once, as a qual or the negation of one */
 
 	/* For an input, in one statement only: a condition to look its rows up by */
-	const char *fence;
+	const char *search_condition;
 
 	/* For an input of one row that is only compared with; see crossing.c */
-	Atom *twin;
+	Atom *second_copy;
 	List *crossings;
 };
 

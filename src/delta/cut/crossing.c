@@ -45,15 +45,15 @@ moving_side(Node *qual, const Atom *atom)
 static void
 add_crossings(Program *program, Atom *atom, Node *qual, Node *value)
 {
-	Atom *twin = mm_input_atom(program, atom->input);
-	OpExpr *opposite = (OpExpr *) mm_substitute(qual, atom, mm_column_vars(twin));
+	Atom *second_copy = mm_input_atom(program, atom->input);
+	OpExpr *opposite = (OpExpr *) mm_substitute(qual, atom, mm_column_vars(second_copy));
 
 	opposite->opno = get_negator(opposite->opno);
 	opposite->opfuncid = get_opcode(opposite->opno);
-	atom->twin = twin;
+	atom->second_copy = second_copy;
 	atom->crossings = list_make2(
 		opposite,
-		mm_null_test(mm_substitute(value, atom, mm_column_vars(twin)), IS_NULL));
+		mm_null_test(mm_substitute(value, atom, mm_column_vars(second_copy)), IS_NULL));
 }
 
 void

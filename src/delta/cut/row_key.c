@@ -150,14 +150,14 @@ add_comparable(List *keys, List *candidates, const Atom *atom)
 	return keys;
 }
 
-typedef struct Search
+typedef struct RowKeySearch
 {
 	const Atom *atom;
 	List *found;
-} Search;
+} RowKeySearch;
 
 static bool
-find_comparable(Node *node, Search *search)
+find_comparable(Node *node, RowKeySearch *search)
 {
 	if (node != NULL &&
 		(IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO) ||
@@ -175,7 +175,7 @@ find_comparable(Node *node, Search *search)
 static List *
 comparable_parts(const Term *term, const Atom *atom)
 {
-	Search search = {atom, NIL};
+	RowKeySearch search = {atom, NIL};
 
 	(void) find_comparable((Node *) mm_all_quals(term), &search);
 	return search.found;

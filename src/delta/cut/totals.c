@@ -40,11 +40,11 @@ static const Exact exact_types[] = {{F_SUM_INT2, F_AVG_INT2, INT8OID},
 									{F_SUM_NUMERIC, F_AVG_NUMERIC, NUMERICOID}};
 
 /* The aggregate that computes the totals, and what kind each is. */
-typedef struct Ledger
+typedef struct TotalsBuilder
 {
 	Atom *atom;
 	Totals *totals;
-} Ledger;
+} TotalsBuilder;
 
 static const Exact *
 find_exact(const Aggref *call)
@@ -224,31 +224,31 @@ separate_distinct(Program *program, Atom *atom)
 }
 
 static Node *
-add_total(Ledger *ledger, TotalKind kind, Node *value)
+add_total(TotalsBuilder *builder, TotalKind kind, Node *value)
 {
-	Var *column = mm_operator_column(ledger->atom, value);
+	Var *column = mm_operator_column(builder->atom, value);
 
-	if (column->varattno > list_length(ledger->totals->kinds))
-		ledger->totals->kinds = lappend_int(ledger->totals->kinds, kind);
+	if (column->varattno > list_length(builder->totals->kinds))
+		builder->totals->kinds = lappend_int(builder->totals->kinds, kind);
 	return (Node *) column;
 }
 
 static Node *
-add_count(Ledger *ledger, Node *argument, Node *filter)
+add_count(TotalsBuilder *builder, Node *argument, Node *filter)
 {
 	if (argument != NULL)
 		filter = mm_and(filter, mm_null_test(argument, IS_NOT_NULL));
-	return add_total(ledger, TOTAL_COUNT,
+	return add_total(builder, TOTAL_COUNT,
 					 mm_aggregate_call(F_COUNT_, INT8OID, NIL, filter));
 }
 
 /* "reader" names the function that makes a value of the tally. */
 static Node *
-add_tally(Ledger *ledger, Node *argument, Node *filter, const char *reader)
+add_tally(TotalsBuilder *builder, Node *argument, Node *filter, const char *reader)
 {
 	Oid function = mm_internal_function("tally");
 	Node *tally =
-		add_total(ledger, TOTAL_TALLY,
+		add_total(builder, TOTAL_TALLY,
 				  mm_aggregate_call(function, get_func_rettype(function),
 									list_make2(argument, mm_int8_constant(1)), filter));
 
@@ -256,9 +256,9 @@ add_tally(Ledger *ledger, Node *argument, Node *filter, const char *reader)
 }
 
 static Node *
-numeric_result(Ledger *ledger, const Aggref *call)
+numeric_result(TotalsBuilder *builder, const Aggref *call)
 {
-	return add_tally(ledger, argument_of(call), (Node *) call->aggfilter,
+	return add_tally(builder, argument_of(call), (Node *) call->aggfilter,
 					 call->aggfnoid == F_SUM_NUMERIC ? "tally_sum" : "tally_average");
 }
 
@@ -290,15 +290,15 @@ deviation(Node *variance)
 
 /* All is exact up to one division, so the digits are those of the aggregate itself. */
 static Node *
-spread_result(Ledger *ledger, const Aggref *call)
+spread_result(TotalsBuilder *builder, const Aggref *call)
 {
 	const char *name = get_func_name(call->aggfnoid);
 	Node *filter = (Node *) call->aggfilter;
 	Node *value = mm_cast(argument_of(call), NUMERICOID);
-	Node *count = mm_cast(add_count(ledger, argument_of(call), filter), NUMERICOID);
-	Node *sum = add_tally(ledger, value, filter, "tally_sum");
+	Node *count = mm_cast(add_count(builder, argument_of(call), filter), NUMERICOID);
+	Node *sum = add_tally(builder, value, filter, "tally_sum");
 	Node *squares =
-		add_tally(ledger, binary(F_NUMERIC_MUL, value, value), filter, "tally_sum");
+		add_tally(builder, binary(F_NUMERIC_MUL, value, value), filter, "tally_sum");
 	Node *freedom =
 		binary(F_NUMERIC_SUB, count, numeric_constant(strstr(name, "_pop") == NULL));
 	Node *excess = binary(F_NUMERIC_SUB, binary(F_NUMERIC_MUL, count, squares),
@@ -312,11 +312,11 @@ spread_result(Ledger *ledger, const Aggref *call)
 }
 
 static Node *
-integer_result(Ledger *ledger, const Aggref *call, const Exact *exact)
+integer_result(TotalsBuilder *builder, const Aggref *call, const Exact *exact)
 {
 	Node *filter = (Node *) call->aggfilter;
-	Node *count = add_count(ledger, argument_of(call), filter);
-	Node *result = add_total(ledger, TOTAL_SUM,
+	Node *count = add_count(builder, argument_of(call), filter);
+	Node *result = add_total(builder, TOTAL_SUM,
 							 mm_aggregate_call(exact->sum, exact->sum_type,
 											   list_make1(argument_of(call)), filter));
 
@@ -328,11 +328,11 @@ integer_result(Ledger *ledger, const Aggref *call, const Exact *exact)
 
 /* As extremes, these would reread their group whenever a row agreed with them. */
 static Node *
-truth_result(Ledger *ledger, const Aggref *call)
+truth_result(TotalsBuilder *builder, const Aggref *call)
 {
 	Node *filter = (Node *) call->aggfilter;
-	Node *known = add_count(ledger, argument_of(call), filter);
-	Node *held = add_count(ledger, NULL, mm_and(filter, argument_of(call)));
+	Node *known = add_count(builder, argument_of(call), filter);
+	Node *held = add_count(builder, NULL, mm_and(filter, argument_of(call)));
 
 	return mm_when(mm_is_positive(known), call->aggfnoid == F_BOOL_OR
 											  ? mm_is_positive(held)
@@ -341,27 +341,27 @@ truth_result(Ledger *ledger, const Aggref *call)
 
 /* The value of one column of the original aggregate, from totals. */
 static Node *
-derive(Ledger *ledger, Node *value)
+derive(TotalsBuilder *builder, Node *value)
 {
 	Aggref *call = (Aggref *) value;
 
 	if (IsA(value, Var))
-		return add_total(ledger, TOTAL_KEY, value);
+		return add_total(builder, TOTAL_KEY, value);
 	if (!IsA(value, Aggref))
 		return value;
 	if (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY)
-		return add_count(ledger, call->aggstar ? NULL : argument_of(call),
+		return add_count(builder, call->aggstar ? NULL : argument_of(call),
 						 (Node *) call->aggfilter);
 	if (call->aggfnoid == F_SUM_NUMERIC || call->aggfnoid == F_AVG_NUMERIC)
-		return numeric_result(ledger, call);
+		return numeric_result(builder, call);
 	if (call->aggfnoid == F_BOOL_AND || call->aggfnoid == F_BOOL_OR ||
 		call->aggfnoid == F_EVERY)
-		return truth_result(ledger, call);
+		return truth_result(builder, call);
 	if (is_spread(call))
-		return spread_result(ledger, call);
+		return spread_result(builder, call);
 	if (find_exact(call) != NULL)
-		return integer_result(ledger, call, find_exact(call));
-	return add_total(ledger, TOTAL_EXTREME,
+		return integer_result(builder, call, find_exact(call));
+	return add_total(builder, TOTAL_EXTREME,
 					 plain_call(call, NULL, (Node *) call->aggfilter));
 }
 
@@ -388,22 +388,22 @@ equal_is_identical(const Column *column)
  * has.  While the images of its keys add up to so many of that one, it does.
  */
 static void
-add_keys(Ledger *ledger)
+add_keys(TotalsBuilder *builder)
 {
-	Atom *atom = ledger->atom;
+	Atom *atom = builder->atom;
 	List *varying = NIL;
 
 	foreach_item(Key, key, atom->keys)
 	{
-		Node *column =
-			add_total(ledger, TOTAL_KEY, (Node *) mm_column_var(atom->rows, key->column));
+		Node *column = add_total(builder, TOTAL_KEY,
+								 (Node *) mm_column_var(atom->rows, key->column));
 
 		if (!key->is_only_counted &&
 			!equal_is_identical(list_nth(atom->rows->columns, key->column - 1)))
 			varying = lappend(varying, column);
 	}
 	if (atom->keys != NIL)
-		ledger->totals->size = ((Var *) add_count(ledger, NULL, NULL))->varattno;
+		builder->totals->size = ((Var *) add_count(builder, NULL, NULL))->varattno;
 	if (varying != NIL)
 	{
 		Node *image = mm_call(mm_internal_function("image_hash"), varying);
@@ -411,15 +411,15 @@ add_keys(Ledger *ledger)
 			mm_aggregate_call(F_SUM_INT8, NUMERICOID,
 							  list_make1(mm_substitute(image, atom, atom->values)), NULL);
 
-		ledger->totals->image = image;
-		ledger->totals->images = ((Var *) add_total(ledger, TOTAL_SUM, sum))->varattno;
+		builder->totals->image = image;
+		builder->totals->images = ((Var *) add_total(builder, TOTAL_SUM, sum))->varattno;
 	}
 }
 
 Stage *
 mm_totals_stage(Program *program, Atom *atom)
 {
-	Ledger ledger = {NULL, palloc0(sizeof(Totals))};
+	TotalsBuilder builder = {NULL, palloc0(sizeof(Totals))};
 	List *outputs = NIL;
 	bool has_distinct = false;
 	Stage *stage;
@@ -434,13 +434,13 @@ mm_totals_stage(Program *program, Atom *atom)
 		separate_distinct(program, atom);
 	mm_linearize_rows(program, atom);
 
-	ledger.atom = mm_atom(program, ATOM_AGGREGATE);
-	ledger.atom->rows = atom->rows;
-	ledger.atom->keys = atom->keys;
-	add_keys(&ledger);
+	builder.atom = mm_atom(program, ATOM_AGGREGATE);
+	builder.atom->rows = atom->rows;
+	builder.atom->keys = atom->keys;
+	add_keys(&builder);
 	foreach_item(Node, value, atom->values)
-		outputs = lappend(outputs, derive(&ledger, value));
-	stage = mm_operator_stage(program, RULE_TOTALS, ledger.atom, outputs);
-	stage->totals = ledger.totals;
+		outputs = lappend(outputs, derive(&builder, value));
+	stage = mm_operator_stage(program, RULE_TOTALS, builder.atom, outputs);
+	stage->totals = builder.totals;
 	return stage;
 }

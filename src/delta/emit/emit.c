@@ -208,12 +208,12 @@ emit_input(Emitter *emitter, const Atom *atom)
 		mm_emit(emitter, "%s", atom->input->changes);
 	else if (bms_is_member(atom->id, emitter->earlier))
 		emit_earlier_rows(emitter, atom);
-	else if (atom->fence != NULL)
+	else if (atom->search_condition != NULL)
 	{
 		mm_emit(emitter, "LATERAL (SELECT");
 		emit_names(emitter, atom, atom->used, false, " ", "");
 		mm_emit(emitter, " FROM %s t%d WHERE %s OFFSET 0)", atom->input->table, atom->id,
-				atom->fence);
+				atom->search_condition);
 	}
 	else
 		mm_emit(emitter, "%s", atom->input->table);

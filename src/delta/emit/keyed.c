@@ -71,28 +71,28 @@ mm_emit_affected_keys(Emitter *emitter, const Stage *stage, const Bitmapset *cha
 
 /* Has the atom under a rounded key looked up by range, and by its other keys. */
 static void
-fence_range(Emitter *emitter, Term *term, const Range *range, const Var *affected,
-			List *restrictions)
+search_by_range(Emitter *emitter, Term *term, const Range *range, const Var *affected,
+				List *restrictions)
 {
 	Atom *atom = mm_atom_by_id(emitter->program, range->column->varno);
-	Atom *fenced = palloc(sizeof(Atom));
+	Atom *searched = palloc(sizeof(Atom));
 	char *key = mm_deparse(emitter, affected);
 
 	if (!list_member_ptr(term->atoms, atom))
 		return;
-	*fenced = *atom;
-	fenced->fence = psprintf("%s BETWEEN %s - interval '%s' AND %s + interval '%s'",
-							 mm_deparse(emitter, range->column), key, range->before, key,
-							 range->after);
+	*searched = *atom;
+	searched->search_condition = psprintf(
+		"%s BETWEEN %s - interval '%s' AND %s + interval '%s'",
+		mm_deparse(emitter, range->column), key, range->before, key, range->after);
 	foreach_item(
 		Node, restriction,
 		mm_quals_within(restrictions,
 						bms_add_member(bms_make_singleton(atom->id), affected->varno)))
-		fenced->fence =
-			psprintf("%s AND %s", fenced->fence, mm_deparse(emitter, restriction));
+		searched->search_condition = psprintf("%s AND %s", searched->search_condition,
+											  mm_deparse(emitter, restriction));
 	foreach_item(Atom, member, term->atoms)
 		if (member == atom)
-			lfirst(list_nth_cell(term->atoms, item_index(member))) = fenced;
+			lfirst(list_nth_cell(term->atoms, item_index(member))) = searched;
 }
 
 /* The term joined to the affected keys, which are distinct. */
@@ -122,8 +122,8 @@ restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys
 
 		if (range != NULL && mm_is_indexed(emitter->program, range->column) &&
 			!bms_is_member(item_index(key), null_keys))
-			fence_range(emitter, restricted, range, list_nth(affected, item_index(key)),
-						restrictions);
+			search_by_range(emitter, restricted, range,
+							list_nth(affected, item_index(key)), restrictions);
 	}
 	restricted->quals = list_concat_copy(term->quals, restrictions);
 	return restricted;

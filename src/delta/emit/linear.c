@@ -60,7 +60,7 @@ static const Atom *
 crossing_atom(List *changes)
 {
 	foreach_item(Atom, atom, changes)
-		if (atom->twin != NULL)
+		if (atom->second_copy != NULL)
 			return atom;
 	return NULL;
 }
@@ -78,10 +78,10 @@ emit_part(Parts *parts, const Term *term, List *changes, List *earlier, bool neg
 		emit_join(parts, term, weighted, negative);
 	else
 	{
-		emitter->changes = bms_add_member(emitter->changes, crossing->twin->id);
+		emitter->changes = bms_add_member(emitter->changes, crossing->second_copy->id);
 		foreach_item(Node, fails, crossing->crossings)
 			emit_join(parts,
-					  mm_term(lappend(list_copy(term->atoms), crossing->twin),
+					  mm_term(lappend(list_copy(term->atoms), crossing->second_copy),
 							  lappend(list_copy(term->quals), fails), term->outputs),
 					  weighted, negative);
 	}

@@ -27,12 +27,12 @@
 #define MAX_AMOUNT (PG_INT64_MAX / 16)
 
 /* The least and the most that is added to the column; to a time, in microseconds. */
-typedef struct Shift
+typedef struct ShiftedColumn
 {
 	Var *column;
 	int64 least;
 	int64 most;
-} Shift;
+} ShiftedColumn;
 
 static bool
 is_integer(Oid type)
@@ -63,7 +63,7 @@ integer_value(const Const *constant)
 
 /* Days and months vary in length, and so does the way from one type to another. */
 static bool
-measure_time(Shift *shift, const Const *amount, Oid other)
+measure_time(ShiftedColumn *shift, const Const *amount, Oid other)
 {
 	Oid type = shift->column->vartype;
 	Interval span = amount->consttype == INTERVALOID
@@ -87,7 +87,7 @@ measure_time(Shift *shift, const Const *amount, Oid other)
 }
 
 static bool
-measure(Shift *shift, const Const *amount, Oid other)
+measure(ShiftedColumn *shift, const Const *amount, Oid other)
 {
 	if (is_time(shift->column->vartype) && is_time(other))
 		return (amount->consttype == INTERVALOID || amount->consttype == INT4OID) &&
@@ -100,7 +100,7 @@ measure(Shift *shift, const Const *amount, Oid other)
 }
 
 static bool
-find_shift(const Comparison *comparison, Shift *shift)
+find_shift(const Comparison *comparison, ShiftedColumn *shift)
 {
 	const OpExpr *sum = (OpExpr *) comparison->operand;
 	const char *name;
@@ -116,7 +116,7 @@ find_shift(const Comparison *comparison, Shift *shift)
 		amount->constisnull || !measure(shift, amount, exprType(comparison->other)))
 		return false;
 	if (*name == '-')
-		*shift = (Shift){shift->column, -shift->most, -shift->least};
+		*shift = (ShiftedColumn){shift->column, -shift->most, -shift->least};
 
 	/* Given an equality, the planner would rather scan than use mere bounds. */
 	return !comparison->is_equality || shift->least == shift->most ||
@@ -126,7 +126,7 @@ find_shift(const Comparison *comparison, Shift *shift)
 Node *
 mm_searched_operand(const Comparison *comparison)
 {
-	Shift shift;
+	ShiftedColumn shift;
 
 	return find_shift(comparison, &shift) ? (Node *) shift.column : comparison->operand;
 }
@@ -160,7 +160,7 @@ subtract(Node *value, int64 amount)
 }
 
 static List *
-bounds_of(const Comparison *comparison, const Shift *shift)
+bounds_of(const Comparison *comparison, const ShiftedColumn *shift)
 {
 	Node *column = (Node *) shift->column;
 	Node *low = subtract(comparison->other, shift->most);
@@ -178,7 +178,7 @@ List *
 mm_shifted_bounds(List *quals, const Atom *atom)
 {
 	List *bounds = NIL;
-	Shift shift;
+	ShiftedColumn shift;
 
 	foreach_item(Comparison, comparison, mm_comparisons(quals, atom))
 		if (find_shift(comparison, &shift))

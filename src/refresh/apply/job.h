@@ -15,15 +15,15 @@ typedef struct Job
 	bool force_full;
 
 	/* Set by mm_job_prepare */
-	Imprint last;  /* of the previous refresh */
-	Imprint ready; /* of the binding that capture and storage were made ready for */
+	Summary last;  /* of the previous refresh */
+	Summary ready; /* of the binding that capture and storage were made ready for */
 	List *sources; /* the OIDs of that binding's, which are locked */
 	bool is_new;   /* no rows have been stored in the version's table yet */
 
 	/* While it runs */
 	Binding *binding;
 	HistoryEntry *outcome;
-	List *intakes;
+	List *reads;
 } Job;
 
 #endif

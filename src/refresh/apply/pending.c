@@ -107,25 +107,25 @@ read_member_row(TupleTableSlot *row, void *arg)
 }
 
 static void
-read_intakes(const Job *job, List *intakes, ChangeCallback callback, Reading *reading)
+read_members(const Job *job, List *reads, ChangeCallback callback, Reading *reading)
 {
-	foreach_item(Intake, intake, intakes)
+	foreach_item(MemberRead, read, reads)
 	{
-		const Subscription *subscription = &intake->feed->subscription;
-		MemberScan scan = {subscription, intake->standing == MEMBER_LEFT ? -1 : 1,
+		const Subscription *subscription = &read->log->subscription;
+		MemberScan scan = {subscription, read->membership == MEMBER_LEFT ? -1 : 1,
 						   callback, reading};
 
-		if (intake->standing != MEMBER_STAYED)
+		if (read->membership != MEMBER_STAYED)
 			mm_scan_table(subscription->relid, read_member_row, &scan);
-		if (intake->standing != MEMBER_JOINED &&
+		if (read->membership != MEMBER_JOINED &&
 			!mm_log_read(subscription, job->version->frontier, callback, reading))
 			elog(ERROR, "change log of %s was reset after it was counted",
-				 intake->feed->input->table);
+				 read->log->input->table);
 	}
 }
 
 static void
-add_netted_rows(const Job *job, List *intakes, int64 rows, Reading *reading)
+add_netted_rows(const Job *job, List *reads, int64 rows, Reading *reading)
 {
 	TupleDesc desc = reading->changes->desc;
 	int64 allowed = Min(work_mem * INT64CONST(1024), MAX_SLOT_BYTES);
@@ -134,8 +134,8 @@ add_netted_rows(const Job *job, List *intakes, int64 rows, Reading *reading)
 	reading->slots = palloc0(bytes);
 	reading->slot_mask = bytes * SLOTS_PER_BYTE - 1;
 	reading->netting = mm_netting_begin(desc, desc->natts - 1);
-	read_intakes(job, intakes, note_sign, reading);
-	read_intakes(job, intakes, route_row, reading);
+	read_members(job, reads, note_sign, reading);
+	read_members(job, reads, route_row, reading);
 	pfree(reading->slots);
 	mm_netting_finish(reading->netting, add_net_row, reading->changes);
 }
@@ -149,19 +149,19 @@ mm_pending_changes(const Job *job, const Input *input)
 	List *others = NIL;
 	int64 rows = 0;
 
-	foreach_item(Intake, intake, job->intakes)
+	foreach_item(MemberRead, read, job->reads)
 	{
-		if (intake->feed->input != input || intake->rows == 0)
+		if (read->log->input != input || read->rows == 0)
 			continue;
-		if (intake->standing == MEMBER_JOINED)
-			joined = lappend(joined, intake);
+		if (read->membership == MEMBER_JOINED)
+			joined = lappend(joined, read);
 		else
 		{
-			others = lappend(others, intake);
-			rows += intake->rows;
+			others = lappend(others, read);
+			rows += read->rows;
 		}
 	}
-	read_intakes(job, joined, add_row, &reading);
+	read_members(job, joined, add_row, &reading);
 	if (rows > 0)
 		add_netted_rows(job, others, rows, &reading);
 	return reading.changes;

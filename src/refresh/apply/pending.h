@@ -1,6 +1,6 @@
 /*
  * pending.h
- *		The changes to a job's sources since its frontier, under the active snapshot.
+ *		The changes to a job's sources since its frontier, under the active MVCC snapshot.
  */
 #ifndef MM_PENDING_H
 #define MM_PENDING_H

@@ -16,11 +16,11 @@
 #include "refresh/binding/storage.h"
 #include "refresh/rows/execute.h"
 
-typedef struct Comparison
+typedef struct Reconciliation
 {
 	const Output *output; /* NULL if the rows are only to be counted */
 	Netting *netting;
-} Comparison;
+} Reconciliation;
 
 static void
 insert_row(Datum *values, bool *nulls, void *arg)
@@ -31,7 +31,7 @@ insert_row(Datum *values, bool *nulls, void *arg)
 }
 
 static bool
-has_keys(const Comparison *comparison)
+has_keys(const Reconciliation *comparison)
 {
 	return comparison->output != NULL && comparison->output->stage != NULL;
 }
@@ -39,7 +39,7 @@ has_keys(const Comparison *comparison)
 static void
 net_computed_row(Datum *values, bool *nulls, void *arg)
 {
-	Comparison *comparison = arg;
+	Reconciliation *comparison = arg;
 	bool keyed = has_keys(comparison) && comparison->output->stage->rule != RULE_LINEAR;
 	int64 key = keyed ? mm_output_key(comparison->output, values, nulls) : 0;
 
@@ -50,7 +50,7 @@ net_computed_row(Datum *values, bool *nulls, void *arg)
 static bool
 net_stored_row(TupleTableSlot *row, void *arg)
 {
-	Comparison *comparison = arg;
+	Reconciliation *comparison = arg;
 	int64 key = has_keys(comparison) ? mm_stored_key(row) : 0;
 
 	mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
@@ -113,7 +113,7 @@ load(Output *output)
 static void
 write_difference(Output *output)
 {
-	Comparison comparison = {output, mm_netting_begin(output->desc, output->columns)};
+	Reconciliation comparison = {output, mm_netting_begin(output->desc, output->columns)};
 
 	compute(output, false,
 			&(Consumer){output->desc, output->columns, net_computed_row, &comparison});
@@ -166,7 +166,7 @@ mm_count_differences(const Binding *binding, const Model *model)
 	const Analysis *analysis = binding->resolution->analysis;
 	int columns = list_length(analysis->columns);
 	TupleDesc desc = mm_describe_columns(analysis->columns);
-	Comparison comparison = {NULL, mm_netting_begin(desc, columns)};
+	Reconciliation comparison = {NULL, mm_netting_begin(desc, columns)};
 	int64 count = 0;
 
 	mm_execute_query(analysis->query, model->query,

@@ -16,11 +16,11 @@
  * An index can find "= value" or "IS NULL", but not "IS NOT DISTINCT FROM", so
  * keys are batched by which of their parts are NULL.
  */
-typedef struct Batch
+typedef struct KeyGroup
 {
 	Bitmapset *null_keys;
 	RowSet *keys;
-} Batch;
+} KeyGroup;
 
 struct Recomputation
 {
@@ -51,20 +51,20 @@ mm_recomputation_begin(Output *output)
 	return recomputation;
 }
 
-static Batch *
+static KeyGroup *
 find_batch(Recomputation *recomputation, const Bitmapset *null_keys)
 {
 	const Output *output = recomputation->output;
 	MemoryContext previous;
-	Batch *batch;
+	KeyGroup *batch;
 
-	foreach_item(Batch, known, recomputation->batches)
+	foreach_item(KeyGroup, known, recomputation->batches)
 		if (bms_equal(known->null_keys, null_keys))
 			return known;
 
 	previous = MemoryContextSwitchTo(recomputation->memory);
-	batch = palloc(sizeof(Batch));
-	*batch = (Batch){bms_copy(null_keys), mm_rows_create(recomputation->key_columns)};
+	batch = palloc(sizeof(KeyGroup));
+	*batch = (KeyGroup){bms_copy(null_keys), mm_rows_create(recomputation->key_columns)};
 	recomputation->batches = lappend(recomputation->batches, batch);
 	if (recomputation->netting == NULL)
 		recomputation->netting = mm_netting_begin(output->desc, output->columns);
@@ -137,7 +137,7 @@ mm_recomputation_finish(Recomputation *recomputation, QueryEnvironment *environm
 	Output *output = recomputation->output;
 	Consumer consumer = {output->desc, output->columns, net_computed_row, recomputation};
 
-	foreach_item(Batch, batch, recomputation->batches)
+	foreach_item(KeyGroup, batch, recomputation->batches)
 	{
 		mm_rows_publish(batch->keys, AFFECTED_KEYS, environment);
 		mm_output_compute(output,

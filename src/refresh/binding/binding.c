@@ -109,9 +109,9 @@ locate_tables(Binding *binding, const Version *version)
  * The table of a model is only ever rewritten with the rows that it had.
  */
 static char *
-mark_of(const Feed *feed)
+mark_of(const MemberLog *log)
 {
-	const Subscription *subscription = &feed->subscription;
+	const Subscription *subscription = &log->subscription;
 	Relation member = table_open(subscription->relid, NoLock);
 	Oid storage =
 		mm_is_model_table(subscription->relid) ? 0 : member->rd_rel->relfilenode;
@@ -120,7 +120,7 @@ mark_of(const Feed *feed)
 	return psprintf(
 		"#%u:%s", subscription->relid,
 		mm_digest(psprintf("%d %u " INT64_FORMAT " %s %s",
-						   feed->input ? feed->input->id : -1, storage, subscription->log,
+						   log->input ? log->input->id : -1, storage, subscription->log,
 						   subscription->state, nodeToString(subscription->columns)),
 				  MARK_DIGITS));
 }
@@ -145,49 +145,49 @@ mm_mark_member(const char *mark)
 }
 
 /* Members of one source may have its columns in any order. */
-static Feed *
-make_feed(const Source *source, const Bitmapset *columns, const Input *input, Oid member)
+static MemberLog *
+make_log(const Source *source, const Bitmapset *columns, const Input *input, Oid member)
 {
-	Feed *feed = palloc0(sizeof(Feed));
+	MemberLog *log = palloc0(sizeof(MemberLog));
 	int column = -1;
 
-	feed->input = input;
-	feed->subscription.relid = member;
+	log->input = input;
+	log->subscription.relid = member;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		feed->subscription.columns = lappend_int(
-			feed->subscription.columns,
+		log->subscription.columns = lappend_int(
+			log->subscription.columns,
 			get_attnum(member, get_attname(source->relid, (AttrNumber) column, false)));
-	if (mm_capture_inspect(&feed->subscription))
-		feed->mark = mark_of(feed);
-	return feed;
+	if (mm_capture_inspect(&log->subscription))
+		log->mark = mark_of(log);
+	return log;
 }
 
-Feed *
-mm_input_feed(const Input *input, Oid member)
+MemberLog *
+mm_input_log(const Input *input, Oid member)
 {
-	return make_feed(input->source, input->used, input, member);
+	return make_log(input->source, input->used, input, member);
 }
 
 static void
-add_feeds(Binding *binding, const Source *source, const Bitmapset *columns,
-		  const Input *input)
+add_logs(Binding *binding, const Source *source, const Bitmapset *columns,
+		 const Input *input)
 {
 	ListCell *cell;
 
 	foreach(cell, source->members)
-		binding->feeds =
-			lappend(binding->feeds, make_feed(source, columns, input, lfirst_oid(cell)));
+		binding->logs =
+			lappend(binding->logs, make_log(source, columns, input, lfirst_oid(cell)));
 }
 
 static void
-list_feeds(Binding *binding)
+list_logs(Binding *binding)
 {
 	if (binding->program != NULL)
 		foreach_item(Input, input, binding->program->inputs)
-			add_feeds(binding, input->source, input->used, input);
+			add_logs(binding, input->source, input->used, input);
 	else if (binding->tracked)
 		foreach_item(Source, source, binding->survey->sources)
-			add_feeds(binding, source, source->columns, NULL);
+			add_logs(binding, source, source->columns, NULL);
 }
 
 static char *
@@ -196,11 +196,11 @@ join_marks(const Binding *binding)
 	StringInfoData marks;
 
 	initStringInfo(&marks);
-	foreach_item(Feed, feed, binding->feeds)
+	foreach_item(MemberLog, log, binding->logs)
 	{
-		if (feed->mark == NULL)
+		if (log->mark == NULL)
 			return NULL;
-		appendStringInfoString(&marks, feed->mark);
+		appendStringInfoString(&marks, log->mark);
 	}
 	return marks.data;
 }
@@ -243,7 +243,7 @@ mm_binding_compile(const Version *version, const char *choices)
 	binding->survey = mm_survey(binding->resolution->analysis);
 	choose_method(binding, version, model, choices);
 	locate_tables(binding, version);
-	list_feeds(binding);
+	list_logs(binding);
 	binding->marks = join_marks(binding);
 	binding->digest = binding->marks ? digest(binding) : NULL;
 	mm_identity_restore(previous);
@@ -257,21 +257,21 @@ mm_binding_subscriptions(const Binding *binding)
 {
 	List *subscriptions = NIL;
 
-	foreach_item(Feed, feed, binding->feeds)
+	foreach_item(MemberLog, log, binding->logs)
 	{
 		Subscription *merged = NULL;
 
 		foreach_item(Subscription, subscription, subscriptions)
-			if (subscription->relid == feed->subscription.relid)
+			if (subscription->relid == log->subscription.relid)
 				merged = subscription;
 		if (merged == NULL)
 		{
 			merged = palloc0(sizeof(Subscription));
-			merged->relid = feed->subscription.relid;
+			merged->relid = log->subscription.relid;
 			subscriptions = lappend(subscriptions, merged);
 		}
 		merged->columns =
-			list_concat_unique_int(merged->columns, feed->subscription.columns);
+			list_concat_unique_int(merged->columns, log->subscription.columns);
 	}
 	return subscriptions;
 }

@@ -10,12 +10,12 @@
 #include "refresh/binding/resolve.h"
 
 /* The changes to one member of a source. */
-typedef struct Feed
+typedef struct MemberLog
 {
 	const Input *input; /* NULL unless the version is incremental */
 	Subscription subscription;
 	char *mark; /* of the member, its storage and its capture; NULL if it has none */
-} Feed;
+} MemberLog;
 
 /* One of the version's tables. */
 typedef struct Table
@@ -30,7 +30,7 @@ typedef struct Binding
 {
 	MemoryContext memory;
 	uint64 compiled_at; /* by the clock of the cache */
-	bool is_outdated;	/* right only for the snapshot that it was compiled under */
+	bool is_outdated;	/* right only for the MVCC snapshot that it was compiled under */
 	char *version;
 	Resolution *resolution;
 	Survey *survey;
@@ -39,12 +39,12 @@ typedef struct Binding
 	char *refusal;	  /* and if so, why */
 	bool tracked;	  /* with no captured change, there is nothing to do */
 
-	List *feeds;
+	List *logs;
 	List *tables; /* the stages in order; the last is the version's own */
 
 	/* Of all else that stored rows depend on; NULL while a table or capture is missing */
 	char *digest;
-	char *marks; /* those of the feeds, end to end */
+	char *marks; /* those of the logs, end to end */
 } Binding;
 
 /*
@@ -53,14 +53,14 @@ typedef struct Binding
  */
 extern Binding *mm_binding_compile(const Version *version, const char *choices);
 
-/* The feed that a locked table would have as a member of the input. */
-extern Feed *mm_input_feed(const Input *input, Oid member);
+/* The log that a locked table would have as a member of the input. */
+extern MemberLog *mm_input_log(const Input *input, Oid member);
 
 /* Takes marks apart, and tells which table one is of. */
 extern List *mm_split_marks(const char *marks);
 extern Oid mm_mark_member(const char *mark);
 
-/* Subscriptions that cover all the feeds, one for each table. */
+/* Subscriptions that cover all the logs, one for each table. */
 extern List *mm_binding_subscriptions(const Binding *binding);
 
 /* The name of the table of a stage that is not the last, counted from 1. */

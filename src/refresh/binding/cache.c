@@ -22,11 +22,11 @@
 #define RELATION_SLOTS 4093
 #define COMPILATIONS_PER_SWEEP 256
 
-typedef struct Entry
+typedef struct CacheEntry
 {
 	int version_id;
 	Binding *binding;
-} Entry;
+} CacheEntry;
 
 static HTAB *entries;
 static uint64 invalidations;
@@ -62,7 +62,7 @@ create_cache(void)
 	static const int catalogs[] = {AGGFNOID,		 AUTHMEMROLEMEM, AUTHOID,
 								   CASTSOURCETARGET, COLLOID,		 ENUMOID,
 								   NAMESPACEOID,	 OPEROID,		 PROCOID};
-	HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(Entry)};
+	HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(CacheEntry)};
 
 	for (size_t i = 0; i < lengthof(catalogs); i++)
 		CacheRegisterSyscacheCallback(catalogs[i], invalidate_all, 0);
@@ -100,7 +100,7 @@ static void
 sweep(void)
 {
 	HASH_SEQ_STATUS scan;
-	Entry *entry;
+	CacheEntry *entry;
 
 	hash_seq_init(&scan, entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
@@ -141,7 +141,7 @@ still_stands(const Binding *binding, const Version *version, const char *choices
 static Binding *
 take_entry(int version_id)
 {
-	Entry *entry = hash_search(entries, &version_id, HASH_REMOVE, NULL);
+	CacheEntry *entry = hash_search(entries, &version_id, HASH_REMOVE, NULL);
 
 	if (entry == NULL)
 		return NULL;
@@ -151,7 +151,7 @@ take_entry(int version_id)
 
 /*
  * A partition that is being detached concurrently is still a member to an older
- * snapshot, although its invalidation has come and gone.
+ * MVCC snapshot, although its invalidation has come and gone.
  */
 static bool
 has_latest_members(const Binding *binding)
@@ -203,6 +203,7 @@ mm_cache_put_back(const Version *version, Binding *binding)
 		MemoryContextDelete(binding->memory);
 		return;
 	}
-	((Entry *) hash_search(entries, &version->id, HASH_ENTER, NULL))->binding = binding;
+	((CacheEntry *) hash_search(entries, &version->id, HASH_ENTER, NULL))->binding =
+		binding;
 	MemoryContextSetParent(binding->memory, CacheMemoryContext);
 }

@@ -11,21 +11,21 @@
 #include "refresh/binding/members.h"
 
 static List *
-add_intake(List *intakes, const Feed *feed, Standing standing)
+add_read(List *reads, const MemberLog *log, Membership membership)
 {
-	Intake *intake = palloc(sizeof(Intake));
+	MemberRead *read = palloc(sizeof(MemberRead));
 
-	*intake = (Intake){feed, standing, 0};
-	return lappend(intakes, intake);
+	*read = (MemberRead){log, membership, 0};
+	return lappend(reads, read);
 }
 
 /*
- * The feed that left this mark, if its table and capture are as they were.  The
- * lock comes after the snapshot, but a rewrite in between would change the mark.
+ * The log that left this mark, if its table and capture are as they were.  The
+ * lock comes after the MVCC snapshot, but a rewrite in between would change the mark.
  * Whoever holds the table now is likely to be dropping it, so we do not wait.
  */
-static Feed *
-find_former_feed(const Binding *binding, const char *mark)
+static MemberLog *
+find_former_log(const Binding *binding, const char *mark)
 {
 	Oid member = mm_mark_member(mark);
 
@@ -34,36 +34,36 @@ find_former_feed(const Binding *binding, const char *mark)
 		return NULL;
 	foreach_item(Input, input, binding->program->inputs)
 	{
-		Feed *feed = mm_input_feed(input, member);
+		MemberLog *log = mm_input_log(input, member);
 
-		if (feed->mark != NULL && strcmp(feed->mark, mark) == 0)
-			return feed;
+		if (log->mark != NULL && strcmp(log->mark, mark) == 0)
+			return log;
 	}
 	return NULL;
 }
 
 bool
-mm_list_intakes(const Imprint *last, const Binding *binding, List **intakes)
+mm_list_member_reads(const Summary *last, const Binding *binding, List **reads)
 {
-	bool same = mm_imprint_matches(last, binding);
+	bool same = mm_summary_matches(last, binding);
 
-	if (!same && (binding->program == NULL || !mm_imprint_has_digest(last, binding)))
+	if (!same && (binding->program == NULL || !mm_summary_has_digest(last, binding)))
 		return false;
-	*intakes = NIL;
-	foreach_item(Feed, feed, binding->feeds)
-		*intakes = add_intake(*intakes, feed,
-							  same || strstr(last->marks, feed->mark) ? MEMBER_STAYED
-																	  : MEMBER_JOINED);
+	*reads = NIL;
+	foreach_item(MemberLog, log, binding->logs)
+		*reads = add_read(*reads, log,
+						  same || strstr(last->marks, log->mark) ? MEMBER_STAYED
+																 : MEMBER_JOINED);
 	foreach_item(char, mark, same ? NIL : mm_split_marks(last->marks))
 	{
-		Feed *former;
+		MemberLog *former;
 
 		if (strstr(binding->marks, mark) != NULL)
 			continue;
-		former = find_former_feed(binding, mark);
+		former = find_former_log(binding, mark);
 		if (former == NULL)
 			return false;
-		*intakes = add_intake(*intakes, former, MEMBER_LEFT);
+		*reads = add_read(*reads, former, MEMBER_LEFT);
 	}
 	return true;
 }

@@ -11,25 +11,26 @@
 
 #include "refresh/binding/summary.h"
 
-typedef enum Standing
+typedef enum Membership
 {
 	MEMBER_STAYED,
 	MEMBER_JOINED,
 	MEMBER_LEFT
-} Standing;
+} Membership;
 
-typedef struct Intake
+typedef struct MemberRead
 {
-	const Feed *feed;
-	Standing standing;
+	const MemberLog *log;
+	Membership membership;
 	int64 rows; /* to be read, about; set by mm_backlog */
-} Intake;
+} MemberRead;
 
 /*
- * Lists the Intakes that lead from the last refresh to the binding.  Returns
+ * Lists the MemberReads that lead from the last refresh to the binding.  Returns
  * false if none do: something was dropped, rewritten or redefined.
  */
-extern bool mm_list_intakes(const Imprint *last, const Binding *binding, List **intakes);
+extern bool mm_list_member_reads(const Summary *last, const Binding *binding,
+								 List **reads);
 
 /* Attaching a partition does not wait for our locks, nor detaching one concurrently. */
 extern bool mm_members_stand(const Binding *binding);

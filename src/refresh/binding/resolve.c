@@ -63,10 +63,10 @@ resolve_parent(Resolution *resolution, int id, const Model *child, bool inline_v
 	parent->model = mm_model_from_jsonb(version->definition);
 	if (strcmp(parent->model->role, child->role) != 0)
 	{
-		Loan *loan = palloc(sizeof(Loan));
+		ForeignParent *foreign = palloc(sizeof(ForeignParent));
 
-		*loan = (Loan){version, child};
-		resolution->loans = lappend(resolution->loans, loan);
+		*foreign = (ForeignParent){version, child};
+		resolution->foreign_parents = lappend(resolution->foreign_parents, foreign);
 	}
 	else if (inline_views && version->kind == KIND_VIEW)
 	{

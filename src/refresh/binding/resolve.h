@@ -19,17 +19,17 @@ typedef struct Names
 } Names;
 
 /* A parent that belongs to another role, which may withdraw its grant at any time. */
-typedef struct Loan
+typedef struct ForeignParent
 {
 	Version *parent;
 	const Model *child;
-} Loan;
+} ForeignParent;
 
 typedef struct Resolution
 {
 	Analysis *analysis;
 	List *names; /* Names of the model, and of each VIEW model inlined into it */
-	List *loans;
+	List *foreign_parents;
 } Resolution;
 
 /* Parents become their relations; but VIEW ones their text, if asked and allowed. */

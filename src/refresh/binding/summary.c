@@ -9,21 +9,21 @@
 
 #include "refresh/binding/summary.h"
 
-Imprint
-mm_imprint_of(const Binding *binding, bool stages_filled)
+Summary
+mm_summary_of(const Binding *binding, bool stages_filled)
 {
 	if (binding->digest == NULL)
-		return (Imprint){"", "", "", false};
-	return (Imprint){pstrdup(binding->digest), pstrdup(binding->marks),
+		return (Summary){"", "", "", false};
+	return (Summary){pstrdup(binding->digest), pstrdup(binding->marks),
 					 pstrdup(binding->program ? binding->program->choices : ""),
 					 stages_filled};
 }
 
 char *
-mm_imprint_write(const Imprint *imprint)
+mm_summary_write(const Summary *summary)
 {
-	return psprintf("%s/%s/%s/%s/", imprint->digest, imprint->marks, imprint->choices,
-					imprint->stages_filled ? "filled" : "");
+	return psprintf("%s/%s/%s/%s/", summary->digest, summary->marks, summary->choices,
+					summary->stages_filled ? "filled" : "");
 }
 
 static char *
@@ -36,28 +36,28 @@ next_field(const char **text)
 	return field;
 }
 
-Imprint
-mm_imprint_read(const Version *version)
+Summary
+mm_summary_read(const Version *version)
 {
 	const char *text = version->binding ? version->binding : "";
-	Imprint imprint;
+	Summary summary;
 
-	imprint.digest = next_field(&text);
-	imprint.marks = next_field(&text);
-	imprint.choices = next_field(&text);
-	imprint.stages_filled = *next_field(&text) != '\0';
-	return imprint;
+	summary.digest = next_field(&text);
+	summary.marks = next_field(&text);
+	summary.choices = next_field(&text);
+	summary.stages_filled = *next_field(&text) != '\0';
+	return summary;
 }
 
 bool
-mm_imprint_has_digest(const Imprint *imprint, const Binding *binding)
+mm_summary_has_digest(const Summary *summary, const Binding *binding)
 {
-	return binding->digest != NULL && strcmp(binding->digest, imprint->digest) == 0;
+	return binding->digest != NULL && strcmp(binding->digest, summary->digest) == 0;
 }
 
 bool
-mm_imprint_matches(const Imprint *imprint, const Binding *binding)
+mm_summary_matches(const Summary *summary, const Binding *binding)
 {
-	return mm_imprint_has_digest(imprint, binding) &&
-		   strcmp(binding->marks, imprint->marks) == 0;
+	return mm_summary_has_digest(summary, binding) &&
+		   strcmp(binding->marks, summary->marks) == 0;
 }

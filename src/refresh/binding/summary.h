@@ -8,23 +8,23 @@
 #include "refresh/binding/binding.h"
 
 /* All are empty if the binding was not complete, or is not known. */
-typedef struct Imprint
+typedef struct Summary
 {
 	char *digest;
 	char *marks;
 	char *choices;
 	bool stages_filled;
-} Imprint;
+} Summary;
 
-extern Imprint mm_imprint_of(const Binding *binding, bool stages_filled);
+extern Summary mm_summary_of(const Binding *binding, bool stages_filled);
 
 /* To and from progress.binding. */
-extern char *mm_imprint_write(const Imprint *imprint);
-extern Imprint mm_imprint_read(const Version *version);
+extern char *mm_summary_write(const Summary *summary);
+extern Summary mm_summary_read(const Version *version);
 
-extern bool mm_imprint_matches(const Imprint *imprint, const Binding *binding);
+extern bool mm_summary_matches(const Summary *summary, const Binding *binding);
 
 /* The same, but that the members of its sources may differ. */
-extern bool mm_imprint_has_digest(const Imprint *imprint, const Binding *binding);
+extern bool mm_summary_has_digest(const Summary *summary, const Binding *binding);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * execute.c
- *		Running a query under the active snapshot, a row at a time.
+ *		Running a query under the active MVCC snapshot, a row at a time.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * execute.h
- *		Running a query under the active snapshot, a row at a time.
+ *		Running a query under the active MVCC snapshot, a row at a time.
  */
 #ifndef MM_EXECUTE_H
 #define MM_EXECUTE_H
@@ -28,7 +28,8 @@ extern void mm_execute_sql(const char *sql, QueryEnvironment *environment,
 extern void mm_execute_query(const Query *query, const char *text,
 							 const Consumer *consumer);
 
-/* Lets the active snapshot see this transaction's writes so far, and nothing more. */
+/* Lets the active MVCC snapshot see this transaction's writes so far, and nothing more.
+ */
 extern void mm_see_own_writes(void);
 
 #endif

@@ -145,7 +145,7 @@ mm_writer_observe(Writer *writer, WriteObserver observer, void *arg)
 }
 
 /*
- * A transaction with an older snapshot finds a new table by name, and must not
+ * A transaction with an older MVCC snapshot finds a new table by name, and must not
  * find it empty, so its rows are frozen.  No rollback hides a frozen row; they
  * go in storage of their own, which a rollback discards.
  */

@@ -3,7 +3,7 @@
  *		Writing rows to one of our tables, and finding those stored.
  *
  * The caller holds the version's lock, so nobody else writes to the table.
- * Reads use the active snapshot, which does not see what the writer does.
+ * Reads use the active MVCC snapshot, which does not see what the writer does.
  */
 #ifndef MM_WRITER_H
 #define MM_WRITER_H

@@ -52,7 +52,7 @@
 #define CODE_INCOMPLETE "391908"
 
 /* What a response means for the statement. */
-typedef enum Verdict
+typedef enum ResponseMeaning
 {
 	VERDICT_DONE,
 	VERDICT_RUNNING,
@@ -61,12 +61,12 @@ typedef enum Verdict
 	VERDICT_FORGOTTEN, /* its handle leads nowhere */
 	VERDICT_TRY_AGAIN,
 	VERDICT_GIVE_UP
-} Verdict;
+} ResponseMeaning;
 
 typedef struct Conversation
 {
 	const Account *account;
-	Submission *submission;
+	RemoteStatement *submission;
 	int partition; /* being fetched, once the statement is done */
 	int setbacks;  /* since it last made progress */
 	bool repeated; /* the latest submission may not have been the first to arrive */
@@ -137,7 +137,7 @@ call(const Account *account, const char *token, const char *path, const char *bo
 static void
 exchange(Conversation *talk)
 {
-	Submission *submission = talk->submission;
+	RemoteStatement *submission = talk->submission;
 	const char *body = NULL;
 	const char *path;
 	MemoryContext caller;
@@ -205,7 +205,7 @@ is_still_running(const Reply *reply)
 		   (reply != NULL && reply->handle != NULL && !has_code(reply, CODE_THROTTLED));
 }
 
-static Verdict
+static ResponseMeaning
 judge(Conversation *talk)
 {
 	const Reply *reply = talk->reply;
@@ -252,7 +252,7 @@ judge(Conversation *talk)
 }
 
 static void
-set_handle(Submission *submission, const char *handle)
+set_handle(RemoteStatement *submission, const char *handle)
 {
 	submission->handle = handle ? pstrdup(handle) : NULL;
 	if (submission->handle_changed != NULL)
@@ -260,10 +260,10 @@ set_handle(Submission *submission, const char *handle)
 }
 
 /* A cancel that came during the exchange is served once the handle is known. */
-static Verdict
+static ResponseMeaning
 take_turn(Conversation *talk)
 {
-	Verdict verdict;
+	ResponseMeaning verdict;
 
 	exchange(talk);
 	verdict = judge(talk);
@@ -296,7 +296,7 @@ retry_delay(const Conversation *talk)
 
 /* False if the caller wants to leave. */
 static bool
-pause_for(const Submission *submission, long milliseconds)
+pause_for(const RemoteStatement *submission, long milliseconds)
 {
 	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
 
@@ -319,7 +319,7 @@ pause_for(const Submission *submission, long milliseconds)
 static Outcome
 converse(Conversation *talk)
 {
-	Submission *submission = talk->submission;
+	RemoteStatement *submission = talk->submission;
 	int submissions_lost = 0;
 	int polls = 0;
 
@@ -498,7 +498,7 @@ cancel_remotely(const Account *account, const char *handle)
 }
 
 Answer
-mm_client_submit(const Account *account, Submission *submission)
+mm_client_submit(const Account *account, RemoteStatement *submission)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext memory =
@@ -525,7 +525,7 @@ mm_client_submit(const Account *account, Submission *submission)
 static Answer
 query(const Account *account, const char *statement)
 {
-	Submission submission = {statement, new_request_id(), .wants_rows = true};
+	RemoteStatement submission = {statement, new_request_id(), .wants_rows = true};
 
 	return mm_client_submit(account, &submission);
 }

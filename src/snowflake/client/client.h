@@ -16,7 +16,7 @@ typedef enum Outcome
 	OUTCOME_LEFT	   /* should_leave() said so; it may still be running */
 } Outcome;
 
-typedef struct Submission
+typedef struct RemoteStatement
 {
 	const char *statement;
 	const char *request_id;
@@ -31,7 +31,7 @@ typedef struct Submission
 	void (*handle_changed)(void *arg);
 	bool (*should_leave)(void *arg);
 	void *arg;
-} Submission;
+} RemoteStatement;
 
 typedef struct Answer
 {
@@ -47,7 +47,7 @@ typedef struct Answer
  * Waits for the outcome.  If the caller's own statement is cancelled meanwhile,
  * so is the remote one.
  */
-extern Answer mm_client_submit(const Account *account, Submission *submission);
+extern Answer mm_client_submit(const Account *account, RemoteStatement *submission);
 
 /*
  * For a statement that changes nothing.  The first raises any failure.  The

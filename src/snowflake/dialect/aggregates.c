@@ -36,7 +36,7 @@ typedef enum Trait
 typedef struct AggregateRule
 {
 	const char *name;
-	const char *arguments; /* as in Rule */
+	const char *arguments; /* as in CallRule */
 	const char *form;
 	int traits;
 } AggregateRule;
@@ -151,7 +151,7 @@ fill_rule(const Call *call, const AggregateRule *rule, char *first, List *clause
 
 /* "first" is the text to use for the first of "entries", unless it is NULL. */
 static char *
-sort_keys(Scope *scope, const List *clauses, List *entries, const char *first)
+sort_keys(QueryLevel *scope, const List *clauses, List *entries, const char *first)
 {
 	List *keys = NIL;
 
@@ -171,7 +171,7 @@ sort_keys(Scope *scope, const List *clauses, List *entries, const char *first)
 }
 
 char *
-mm_sf_aggregate(Scope *scope, const Aggref *aggregate)
+mm_sf_aggregate(QueryLevel *scope, const Aggref *aggregate)
 {
 	bool is_distinct = aggregate->aggdistinct != NIL;
 	List *args = NIL;
@@ -312,7 +312,7 @@ window_clauses(const Call *call, const AggregateRule *rule, const WindowClause *
 }
 
 char *
-mm_sf_window_function(Scope *scope, const WindowFunc *function)
+mm_sf_window_function(QueryLevel *scope, const WindowFunc *function)
 {
 	Call *call = mm_sf_function_call(scope, function, function->winfnoid, function->args);
 	const AggregateRule *rule = find_rule(call);

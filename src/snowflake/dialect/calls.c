@@ -14,12 +14,12 @@
 
 #include "snowflake/dialect/translation.h"
 
-static const Rule *const rule_tables[] = {mm_sf_number_rules,  mm_sf_string_rules,
-										  mm_sf_pattern_rules, mm_sf_datetime_rules,
-										  mm_sf_format_rules,  mm_sf_json_rules};
+static const CallRule *const rule_tables[] = {mm_sf_number_rules,  mm_sf_string_rules,
+											  mm_sf_pattern_rules, mm_sf_datetime_rules,
+											  mm_sf_format_rules,  mm_sf_json_rules};
 
 static Call *
-make_call(Scope *scope, const void *node, const char *name, List *args)
+make_call(QueryLevel *scope, const void *node, const char *name, List *args)
 {
 	Call *call = palloc(sizeof(Call));
 
@@ -33,7 +33,7 @@ make_call(Scope *scope, const void *node, const char *name, List *args)
 }
 
 Call *
-mm_sf_function_call(Scope *scope, const void *node, Oid function, List *args)
+mm_sf_function_call(QueryLevel *scope, const void *node, Oid function, List *args)
 {
 	if (function >= FirstUnpinnedObjectId)
 		mm_sf_refuse(scope, node, psprintf("function %s", format_procedure(function)),
@@ -42,7 +42,7 @@ mm_sf_function_call(Scope *scope, const void *node, Oid function, List *args)
 }
 
 Call *
-mm_sf_operator_call(Scope *scope, const void *node, Oid operator, List * args)
+mm_sf_operator_call(QueryLevel *scope, const void *node, Oid operator, List * args)
 {
 	if (operator>= FirstUnpinnedObjectId)
 		mm_sf_refuse(scope, node, psprintf("operator %s", format_operator(operator)),
@@ -86,7 +86,7 @@ mm_sf_call(const Call *call)
 		return comparison;
 	for (int i = 0; i < lengthof(rule_tables); i++)
 	{
-		for (const Rule *rule = rule_tables[i]; rule->name != NULL; rule++)
+		for (const CallRule *rule = rule_tables[i]; rule->name != NULL; rule++)
 		{
 			if (!mm_sf_matches(call, rule->name, rule->arguments))
 				continue;

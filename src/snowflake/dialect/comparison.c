@@ -67,7 +67,7 @@ sorts_by_code_point(Oid collation)
 
 /* Refuses a value that Snowflake would sort differently. */
 void
-mm_sf_check_order(const Scope *scope, const void *node, Oid collation)
+mm_sf_check_order(const QueryLevel *scope, const void *node, Oid collation)
 {
 	Family family = family_of(node);
 
@@ -87,7 +87,7 @@ mm_sf_check_order(const Scope *scope, const void *node, Oid collation)
 
 /* The place of NULLs is always given, since an account can change the default. */
 char *
-mm_sf_direction(const Scope *scope, const SortGroupClause *clause, const void *key)
+mm_sf_direction(const QueryLevel *scope, const SortGroupClause *clause, const void *key)
 {
 	TypeCacheEntry *type =
 		lookup_type_cache(exprType(key), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
@@ -151,7 +151,7 @@ is_written_out(const Node *array)
 }
 
 char *
-mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node)
+mm_sf_array_comparison(QueryLevel *scope, const ScalarArrayOpExpr *node)
 {
 	Call *call = mm_sf_operator_call(scope, node, node->opno, list_copy(node->args));
 	bool is_list = strcmp(call->name, node->useOr ? "=" : "<>") == 0;
@@ -175,7 +175,7 @@ mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node)
 
 /* x IN, ANY or ALL (subquery); the subquery converts its columns for the comparison. */
 static char *
-quantified(Scope *scope, const SubLink *link)
+quantified(QueryLevel *scope, const SubLink *link)
 {
 	bool is_row = IsA(link->testexpr, BoolExpr);
 	List *tests =
@@ -210,7 +210,7 @@ quantified(Scope *scope, const SubLink *link)
 }
 
 static char *
-exists(Scope *scope, Query *query)
+exists(QueryLevel *scope, Query *query)
 {
 	/* The columns do not matter, so they should not be refused. */
 	if (!query->hasAggs && !query->hasTargetSRFs && query->groupClause == NIL &&
@@ -224,7 +224,7 @@ exists(Scope *scope, Query *query)
 }
 
 char *
-mm_sf_sublink(Scope *scope, const SubLink *link)
+mm_sf_sublink(QueryLevel *scope, const SubLink *link)
 {
 	Query *query = (Query *) link->subselect;
 	bool is_correlated = contain_vars_of_level((Node *) query, 1);

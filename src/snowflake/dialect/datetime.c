@@ -104,7 +104,7 @@ mm_sf_zone_is_utc(void)
 
 /* Snowflake knows IANA's names only, and in their own letter case. */
 static char *
-zone_literal(const Scope *scope, pg_tz *zone)
+zone_literal(const QueryLevel *scope, pg_tz *zone)
 {
 	const char *name = pg_get_timezone_name(zone);
 
@@ -128,7 +128,7 @@ zone_argument(const Call *call, int n)
 }
 
 static char *
-instant_in(const Scope *scope, const char *wall_clock, pg_tz *zone)
+instant_in(const QueryLevel *scope, const char *wall_clock, pg_tz *zone)
 {
 	if (!is_utc(zone))
 		wall_clock = psprintf("CONVERT_TIMEZONE(%s, 'UTC', %s)",
@@ -138,7 +138,7 @@ instant_in(const Scope *scope, const char *wall_clock, pg_tz *zone)
 }
 
 char *
-mm_sf_instant(Scope *scope, const char *wall_clock)
+mm_sf_instant(QueryLevel *scope, const char *wall_clock)
 {
 	return instant_in(scope, wall_clock, session_timezone);
 }
@@ -152,7 +152,7 @@ truncated(const Call *call, const char *wall_clock)
 
 /* In UTC, going from the wall clock to an instant and back changes nothing. */
 static char *
-wall_clock_shortcut(Scope *scope, const FuncExpr *node)
+wall_clock_shortcut(QueryLevel *scope, const FuncExpr *node)
 {
 	if (node->funcid == F_TIMESTAMPTZ_DATE || node->funcid == F_TIMESTAMPTZ_TIMESTAMP)
 		return mm_sf_wall_clock(scope, linitial(node->args));
@@ -163,7 +163,7 @@ wall_clock_shortcut(Scope *scope, const FuncExpr *node)
 }
 
 static char *
-wall_clock_in(Scope *scope, const void *node, pg_tz *zone)
+wall_clock_in(QueryLevel *scope, const void *node, pg_tz *zone)
 {
 	char *text = NULL;
 
@@ -182,7 +182,7 @@ wall_clock_in(Scope *scope, const void *node, pg_tz *zone)
 
 /* A date or either timestamp, as a TIMESTAMP_NTZ. */
 char *
-mm_sf_wall_clock(Scope *scope, const void *node)
+mm_sf_wall_clock(QueryLevel *scope, const void *node)
 {
 	return wall_clock_in(scope, node, session_timezone);
 }
@@ -246,14 +246,14 @@ extract(const Call *call, const char *form)
 }
 
 /* An interval that is a constant, or an integer times one. */
-typedef struct Span
+typedef struct ScaledInterval
 {
 	Interval interval;
 	const char *factor; /* an operand, or NULL */
-} Span;
+} ScaledInterval;
 
 static bool
-read_span(Scope *scope, const void *node, Span *span)
+read_span(QueryLevel *scope, const void *node, ScaledInterval *span)
 {
 	const Const *constant = (const Const *) mm_sf_fold(node);
 	const OpExpr *product = node;
@@ -280,7 +280,7 @@ read_span(Scope *scope, const void *node, Span *span)
 }
 
 static char *
-amount(const Span *span, int64 count)
+amount(const ScaledInterval *span, int64 count)
 {
 	if (span->factor == NULL)
 		return psprintf(INT64_FORMAT, count);
@@ -289,7 +289,7 @@ amount(const Span *span, int64 count)
 }
 
 static char *
-date_add(const char *part, const Span *span, int64 count, char *text)
+date_add(const char *part, const ScaledInterval *span, int64 count, char *text)
 {
 	return count == 0 ? text
 					  : psprintf("DATEADD(%s, %s, %s)", part, amount(span, count), text);
@@ -303,7 +303,7 @@ add_interval(const Call *call, const char *sign)
 	Node *start = call_arg(call, 1 - position);
 	int64 direction = sign[0] == '-' ? -1 : 1;
 	bool is_instant = call->type == TIMESTAMPTZOID;
-	Span span;
+	ScaledInterval span;
 	char *text;
 
 	if (!read_span(call->scope, call_arg(call, position), &span))
@@ -331,10 +331,10 @@ add_interval(const Call *call, const char *sign)
 
 /* An interval as microseconds.  One with months has no single length. */
 char *
-mm_sf_duration(Scope *scope, const void *node)
+mm_sf_duration(QueryLevel *scope, const void *node)
 {
 	const OpExpr *operation = node;
-	Span span;
+	ScaledInterval span;
 
 	check_stack_depth();
 	if (read_span(scope, node, &span) && span.interval.month == 0 &&
@@ -364,7 +364,7 @@ mm_sf_duration(Scope *scope, const void *node)
 #define CLOCK "CURRENT_TIMESTAMP(6)"
 
 char *
-mm_sf_clock(Scope *scope, const SQLValueFunction *function)
+mm_sf_clock(QueryLevel *scope, const SQLValueFunction *function)
 {
 	switch (function->op)
 	{
@@ -381,7 +381,7 @@ mm_sf_clock(Scope *scope, const SQLValueFunction *function)
 	}
 }
 
-const Rule mm_sf_datetime_rules[] = {
+const CallRule mm_sf_datetime_rules[] = {
 	{"+", "di", "DATEADD(day, $2, $1)"},
 	{"+", "id", "DATEADD(day, $1, $2)"},
 	{"-", "di", "DATEADD(day, -@2, $1)"},

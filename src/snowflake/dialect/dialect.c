@@ -185,8 +185,8 @@ translated(const Model *model, const Sources *sources, List *parents, bool reada
 							   .cast_columns = cast_column_locations(sources->select)};
 
 	if (analysis->has_clock_literal)
-		mm_sf_refuse(&(Scope){&translation}, NULL, "a literal such as 'now' or 'today'",
-					 "Use now() or current_date.");
+		mm_sf_refuse(&(QueryLevel){&translation}, NULL,
+					 "a literal such as 'now' or 'today'", "Use now() or current_date.");
 	foreach_item(RangeVar, name, analysis->names)
 	{
 		if (name->schemaname == NULL)

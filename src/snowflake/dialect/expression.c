@@ -22,7 +22,7 @@ mm_sf_fold(const void *node)
 }
 
 List *
-mm_sf_expressions(Scope *scope, const List *nodes)
+mm_sf_expressions(QueryLevel *scope, const List *nodes)
 {
 	List *texts = NIL;
 
@@ -32,14 +32,14 @@ mm_sf_expressions(Scope *scope, const List *nodes)
 }
 
 static char *
-with_arguments(Scope *scope, const char *function, const List *args)
+with_arguments(QueryLevel *scope, const char *function, const List *args)
 {
 	return psprintf("%s(%s)", function,
 					mm_names_join(mm_sf_expressions(scope, args), ", "));
 }
 
 static char *
-logical_operation(Scope *scope, const BoolExpr *node)
+logical_operation(QueryLevel *scope, const BoolExpr *node)
 {
 	List *terms = NIL;
 
@@ -56,7 +56,7 @@ logical_operation(Scope *scope, const BoolExpr *node)
 }
 
 static char *
-boolean_test(Scope *scope, const BooleanTest *node)
+boolean_test(QueryLevel *scope, const BooleanTest *node)
 {
 	static const char *const forms[] = {
 		[IS_TRUE] = "COALESCE($1, FALSE)",	   [IS_NOT_TRUE] = "NOT COALESCE($1, FALSE)",
@@ -68,9 +68,9 @@ boolean_test(Scope *scope, const BooleanTest *node)
 
 /* Analysis has turned CASE x WHEN y into comparisons, and they may need converting. */
 static char *
-case_expression(Scope *scope, const CaseExpr *node)
+case_expression(QueryLevel *scope, const CaseExpr *node)
 {
-	Scope inner = *scope;
+	QueryLevel inner = *scope;
 	StringInfoData out;
 
 	if (node->arg != NULL)
@@ -89,7 +89,7 @@ case_expression(Scope *scope, const CaseExpr *node)
 }
 
 static char *
-extreme(Scope *scope, const MinMaxExpr *node)
+extreme(QueryLevel *scope, const MinMaxExpr *node)
 {
 	mm_sf_check_order(scope, node, node->inputcollid);
 	return with_arguments(
@@ -98,7 +98,7 @@ extreme(Scope *scope, const MinMaxExpr *node)
 }
 
 static char *
-operation(Scope *scope, const OpExpr *node)
+operation(QueryLevel *scope, const OpExpr *node)
 {
 	Call *call = mm_sf_operator_call(scope, node, node->opno, node->args);
 
@@ -112,7 +112,7 @@ operation(Scope *scope, const OpExpr *node)
 }
 
 static char *
-function(Scope *scope, const FuncExpr *node)
+function(QueryLevel *scope, const FuncExpr *node)
 {
 	Call *call = mm_sf_function_call(scope, node, node->funcid, node->args);
 
@@ -130,7 +130,7 @@ function(Scope *scope, const FuncExpr *node)
 }
 
 static char *
-relabeling(Scope *scope, const RelabelType *node)
+relabeling(QueryLevel *scope, const RelabelType *node)
 {
 	char *text = mm_sf_cast(scope, node->arg, node->resulttype, -1);
 
@@ -140,7 +140,7 @@ relabeling(Scope *scope, const RelabelType *node)
 }
 
 static char *
-grouping(Scope *scope, const GroupingFunc *node)
+grouping(QueryLevel *scope, const GroupingFunc *node)
 {
 	if (node->agglevelsup > 0)
 		mm_sf_refuse(scope, node, "GROUPING of an outer query", NULL);
@@ -168,7 +168,7 @@ construct_name(const Node *node)
 }
 
 static char *
-translate_node(Scope *scope, const void *node)
+translate_node(QueryLevel *scope, const void *node)
 {
 	switch (nodeTag(node))
 	{
@@ -233,7 +233,7 @@ translate_node(Scope *scope, const void *node)
 }
 
 static void
-check_type(const Scope *scope, const void *node)
+check_type(const QueryLevel *scope, const void *node)
 {
 	Oid collation = exprCollation(node);
 
@@ -251,7 +251,7 @@ check_type(const Scope *scope, const void *node)
 }
 
 char *
-mm_sf_expression(Scope *scope, const void *node)
+mm_sf_expression(QueryLevel *scope, const void *node)
 {
 	bool is_call = IsA(node, FuncExpr) || IsA(node, Aggref) ||
 				   IsA(node, SQLValueFunction) || IsA(node, Var);

@@ -152,7 +152,7 @@ parse(const Call *call, const char *function)
 	return call->type == TIMESTAMPTZOID ? mm_sf_instant(call->scope, text) : text;
 }
 
-const Rule mm_sf_format_rules[] = {
+const CallRule mm_sf_format_rules[] = {
 	{"to_char", "Dt", NULL, print},
 	{"to_date", "tt", "TO_DATE", parse},
 	{"to_timestamp", "tt", "TO_TIMESTAMP_NTZ", parse},

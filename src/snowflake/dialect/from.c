@@ -29,7 +29,7 @@ static const struct
 };
 
 char *
-mm_sf_with(Scope *scope)
+mm_sf_with(QueryLevel *scope)
 {
 	List *definitions = NIL;
 
@@ -53,8 +53,8 @@ mm_sf_with(Scope *scope)
 	return psprintf("WITH %s%s", mm_names_join(definitions, ", "), mm_sf_newline(scope));
 }
 
-static Scope *
-scope_above(Scope *scope, Index levels)
+static QueryLevel *
+scope_above(QueryLevel *scope, Index levels)
 {
 	while (levels-- > 0)
 		scope = scope->outer;
@@ -63,7 +63,7 @@ scope_above(Scope *scope, Index levels)
 
 /* "names" are quoted. */
 static void
-set_columns(const Scope *scope, Range *range, const List *names)
+set_columns(const QueryLevel *scope, RangeNames *range, const List *names)
 {
 	foreach_item(char, name, names)
 		range->columns =
@@ -72,7 +72,7 @@ set_columns(const Scope *scope, Range *range, const List *names)
 }
 
 static char *
-with_alias(const Range *range, const char *source, const char *own_name)
+with_alias(const RangeNames *range, const char *source, const char *own_name)
 {
 	if (own_name != NULL && strcmp(own_name, range->alias) == 0)
 		return pstrdup(source);
@@ -80,7 +80,7 @@ with_alias(const Range *range, const char *source, const char *own_name)
 }
 
 static bool
-is_written_without_schema(const Scope *scope, Oid relid)
+is_written_without_schema(const QueryLevel *scope, Oid relid)
 {
 	foreach_item(RangeVar, name, scope->translation->analysis->names)
 	{
@@ -92,7 +92,7 @@ is_written_without_schema(const Scope *scope, Oid relid)
 
 /* A bare name would be looked for in the schema of the physical table. */
 static char *
-table_source(Scope *scope, const RangeTblEntry *entry, Range *range)
+table_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
 	char *table = get_rel_name(entry->relid);
 	char *name = mm_sf_name(scope, table);
@@ -118,8 +118,8 @@ table_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 }
 
 static char *
-parent_source(Scope *scope, const RemoteParent *parent, const Query *placeholder,
-			  Range *range)
+parent_source(QueryLevel *scope, const RemoteParent *parent, const Query *placeholder,
+			  RangeNames *range)
 {
 	const Model *model = parent->model;
 	List *columns = NIL;
@@ -136,7 +136,7 @@ parent_source(Scope *scope, const RemoteParent *parent, const Query *placeholder
 }
 
 static const RemoteParent *
-find_parent(const Scope *scope, const RangeTblEntry *entry)
+find_parent(const QueryLevel *scope, const RangeTblEntry *entry)
 {
 	if (entry->rtekind != RTE_SUBQUERY)
 		return NULL;
@@ -145,7 +145,7 @@ find_parent(const Scope *scope, const RangeTblEntry *entry)
 }
 
 static char *
-subquery_source(Scope *scope, const RangeTblEntry *entry, Range *range)
+subquery_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
 	List *names = mm_sf_unique_names(scope, entry->eref->colnames);
 	Query *query = entry->subquery;
@@ -162,9 +162,9 @@ subquery_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 }
 
 static char *
-cte_source(Scope *scope, const RangeTblEntry *entry, Range *range)
+cte_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
-	const Scope *owner = scope_above(scope, entry->ctelevelsup);
+	const QueryLevel *owner = scope_above(scope, entry->ctelevelsup);
 
 	foreach_item(CommonTableExpr, cte, owner->query->cteList)
 	{
@@ -179,7 +179,7 @@ cte_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 }
 
 static char *
-values_source(Scope *scope, const RangeTblEntry *entry, Range *range)
+values_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
 	List *rows = NIL;
 	List *names = NIL;
@@ -206,7 +206,7 @@ values_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 }
 
 static char *
-function_source(Scope *scope, const RangeTblEntry *entry, Range *range)
+function_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
 	FuncExpr *function =
 		(FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
@@ -238,12 +238,12 @@ function_source(Scope *scope, const RangeTblEntry *entry, Range *range)
 }
 
 static char *
-range_source(Scope *scope, int index)
+range_source(QueryLevel *scope, int index)
 {
 	const RangeTblEntry *entry = rt_fetch(index, scope->query->rtable);
 	const RemoteParent *parent = find_parent(scope, entry);
 	const char *alias = entry->rtekind == RTE_VALUES ? "v" : entry->eref->aliasname;
-	Range *range = &scope->ranges[index];
+	RangeNames *range = &scope->ranges[index];
 
 	range->alias =
 		mm_sf_name(scope, mm_sf_unique_name(&scope->translation->aliases, alias));
@@ -267,7 +267,7 @@ range_source(Scope *scope, int index)
 }
 
 static bool
-is_function(const Scope *scope, const Node *item)
+is_function(const QueryLevel *scope, const Node *item)
 {
 	return IsA(item, RangeTblRef) &&
 		   rt_fetch(((const RangeTblRef *) item)->rtindex, scope->query->rtable)
@@ -283,7 +283,7 @@ is_true(const Node *condition)
 }
 
 static char *
-from_item(Scope *scope, const Node *item)
+from_item(QueryLevel *scope, const Node *item)
 {
 	static const char *const keywords[] = {[JOIN_INNER] = "JOIN",
 										   [JOIN_LEFT] = "LEFT JOIN",
@@ -311,7 +311,7 @@ from_item(Scope *scope, const Node *item)
 
 /* NULL if there is no FROM.  Parentheses keep a join from binding across a comma. */
 char *
-mm_sf_from(Scope *scope)
+mm_sf_from(QueryLevel *scope)
 {
 	List *items = NIL;
 
@@ -323,9 +323,9 @@ mm_sf_from(Scope *scope)
 }
 
 char *
-mm_sf_column(Scope *scope, const Var *var)
+mm_sf_column(QueryLevel *scope, const Var *var)
 {
-	Scope *owner = scope_above(scope, var->varlevelsup);
+	QueryLevel *owner = scope_above(scope, var->varlevelsup);
 	const RangeTblEntry *entry = rt_fetch(var->varno, owner->query->rtable);
 	char *text;
 

@@ -20,7 +20,7 @@
 
 /* Refuses what would not be the same JSON value there: a date, for one. */
 static char *
-json_value(Scope *scope, const void *node)
+json_value(QueryLevel *scope, const void *node)
 {
 	if (family_of(node) == FAMILY_NONE || strchr("binftuej", family_of(node)) == NULL)
 		mm_sf_refuse(scope, node,
@@ -32,7 +32,7 @@ json_value(Scope *scope, const void *node)
 
 /* Snowflake drops an SQL NULL from an array, or leaves a hole. */
 char *
-mm_sf_element(Scope *scope, const void *node)
+mm_sf_element(QueryLevel *scope, const void *node)
 {
 	char *text = json_value(scope, node);
 
@@ -42,7 +42,7 @@ mm_sf_element(Scope *scope, const void *node)
 }
 
 char *
-mm_sf_array(Scope *scope, const List *elements)
+mm_sf_array(QueryLevel *scope, const List *elements)
 {
 	List *texts = NIL;
 
@@ -53,7 +53,7 @@ mm_sf_array(Scope *scope, const List *elements)
 
 /* The elements of an array that is a constant, or is written out in the query. */
 List *
-mm_sf_array_elements(const Scope *scope, const void *node)
+mm_sf_array_elements(const QueryLevel *scope, const void *node)
 {
 	const Const *constant = (const Const *) mm_sf_fold(node);
 	List *elements = NIL;
@@ -84,7 +84,7 @@ mm_sf_array_elements(const Scope *scope, const void *node)
 }
 
 static char *
-get_by_index(Scope *scope, const char *container, const Node *index)
+get_by_index(QueryLevel *scope, const char *container, const Node *index)
 {
 	if (!mm_sf_is_at_least(index, 0))
 		return mm_sf_fill(
@@ -95,7 +95,7 @@ get_by_index(Scope *scope, const char *container, const Node *index)
 
 /* A step of a path that is a number may index an array or name a key. */
 static char *
-get_by_path(Scope *scope, char *container, const List *steps)
+get_by_path(QueryLevel *scope, char *container, const List *steps)
 {
 	foreach_item(Node, written, steps)
 	{
@@ -139,7 +139,7 @@ path_operator(const Call *call, const char *form)
 
 /* Snowflake counts an array's elements from zero. */
 char *
-mm_sf_subscript(Scope *scope, const SubscriptingRef *reference)
+mm_sf_subscript(QueryLevel *scope, const SubscriptingRef *reference)
 {
 	char *container = mm_sf_expression(scope, reference->refexpr);
 	const Node *index = linitial(reference->refupperindexpr);
@@ -224,7 +224,7 @@ split(const Call *call, const char *form)
 	return mm_sf_fill(form, mm_sf_expressions(call->scope, call->args));
 }
 
-const Rule mm_sf_json_rules[] = {
+const CallRule mm_sf_json_rules[] = {
 	{"->", "jt", "GET($1, $2)"},
 	{"->>", "jt", "STRIP_NULL_VALUE(GET($1, $2))::TEXT"},
 	{"->", "ji", "$1", index_operator},

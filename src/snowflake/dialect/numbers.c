@@ -108,7 +108,7 @@ mm_sf_scale(const void *node)
 /* The same value with at least WIDE_SCALE places.  Unlike a cast, a product loses none.
  */
 char *
-mm_sf_widen(Scope *scope, const void *node)
+mm_sf_widen(QueryLevel *scope, const void *node)
 {
 	char *text = mm_sf_expression(scope, node);
 	int scale = mm_sf_scale(node);
@@ -168,7 +168,7 @@ inexact(const Call *call, const char *form)
 /* Dividing first would round: 9999999 / 10000000 is 1.000000 there. */
 #define QUOTIENT "((@1 - MOD($1, $2)) / @2)::NUMBER(38,0)"
 
-const Rule mm_sf_number_rules[] = {
+const CallRule mm_sf_number_rules[] = {
 	{"+", "N", "$1"},
 	{"-", "N", "-@1"},
 	{"+", "NN", "@1 + @2"},

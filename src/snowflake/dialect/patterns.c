@@ -195,7 +195,7 @@ count_matches(const Call *call, const char *form)
 					mm_snowflake_literal(read_consuming_regex(call, 2).pattern));
 }
 
-const Rule mm_sf_pattern_rules[] = {
+const CallRule mm_sf_pattern_rules[] = {
 	{"~~", "Tt", "LIKE", like},
 	{"!~~", "Tt", "NOT LIKE", like},
 	{"~~*", "Tt", "ILIKE", like},

@@ -19,24 +19,25 @@ typedef struct Shape
 	List *types; /* Oids to convert to; NIL for their own */
 } Shape;
 
-static char *query_text(Scope *scope, Shape shape);
+static char *query_text(QueryLevel *scope, Shape shape);
 
 static void
-append_clause(StringInfo out, const Scope *scope, const char *keyword, const char *text)
+append_clause(StringInfo out, const QueryLevel *scope, const char *keyword,
+			  const char *text)
 {
 	appendStringInfo(out, "%s%s %s", mm_sf_newline(scope), keyword, text);
 }
 
-static Scope *
-open_scope(Translation *translation, Scope *outer, Query *query)
+static QueryLevel *
+open_scope(Translation *translation, QueryLevel *outer, Query *query)
 {
-	Scope *scope = palloc0(sizeof(Scope));
+	QueryLevel *scope = palloc0(sizeof(QueryLevel));
 
 	scope->translation = translation;
 	scope->outer = outer;
 	query = copyObject(query);
 	scope->depth = outer ? outer->depth + 1 : 0;
-	scope->ranges = palloc0(sizeof(Range) * (list_length(query->rtable) + 1));
+	scope->ranges = palloc0(sizeof(RangeNames) * (list_length(query->rtable) + 1));
 	scope->query = query;
 	query->targetList = (List *) mm_flatten_group_keys(query, (Node *) query->targetList);
 	query->havingQual = mm_flatten_group_keys(query, query->havingQual);
@@ -44,23 +45,23 @@ open_scope(Translation *translation, Scope *outer, Query *query)
 }
 
 static char *
-parenthesized_query(Scope *outer, Query *query, Shape shape)
+parenthesized_query(QueryLevel *outer, Query *query, Shape shape)
 {
-	Scope *scope = open_scope(outer->translation, outer, query);
+	QueryLevel *scope = open_scope(outer->translation, outer, query);
 
 	return psprintf("(%s%s%s)", mm_sf_newline(scope), query_text(scope, shape),
 					mm_sf_newline(outer));
 }
 
 char *
-mm_sf_subquery(Scope *outer, Query *query, List *names, List *types)
+mm_sf_subquery(QueryLevel *outer, Query *query, List *names, List *types)
 {
 	return parenthesized_query(outer, query, (Shape){names, types});
 }
 
 /* Analysis drops a cast that changes nothing, but it says what the column is to be. */
 static bool
-lost_its_cast(const Scope *scope, const Expr *expr)
+lost_its_cast(const QueryLevel *scope, const Expr *expr)
 {
 	return scope->outer == NULL && IsA(expr, Var) &&
 		   list_member_int(scope->translation->cast_columns,
@@ -78,7 +79,7 @@ has_name_already(const Expr *expr, const char *text, const char *name)
 }
 
 static char *
-output_column(Scope *scope, const TargetEntry *entry, Shape shape)
+output_column(QueryLevel *scope, const TargetEntry *entry, Shape shape)
 {
 	int n = entry->resno - 1;
 	char *text = shape.types != NIL
@@ -95,7 +96,7 @@ output_column(Scope *scope, const TargetEntry *entry, Shape shape)
 }
 
 static char *
-select_list(Scope *scope, Shape shape)
+select_list(QueryLevel *scope, Shape shape)
 {
 	char *indent = psprintf("%s  ", mm_sf_newline(scope));
 	List *columns = NIL;
@@ -111,7 +112,7 @@ select_list(Scope *scope, Shape shape)
 }
 
 static char *
-group_key(Scope *scope, Index reference)
+group_key(QueryLevel *scope, Index reference)
 {
 	TargetEntry *entry = get_sortgroupref_tle(reference, scope->query->targetList);
 	char *text = mm_sf_expression(scope, entry->expr);
@@ -124,7 +125,7 @@ group_key(Scope *scope, Index reference)
 
 /* If so, its text must appear whole wherever it is used, for Snowflake to match it. */
 bool
-mm_sf_is_group_key(const Scope *scope, const void *node)
+mm_sf_is_group_key(const QueryLevel *scope, const void *node)
 {
 	const Query *query = scope->query;
 
@@ -132,16 +133,16 @@ mm_sf_is_group_key(const Scope *scope, const void *node)
 					   node);
 }
 
-typedef struct Grouping
+typedef struct GroupByList
 {
 	List *keys;
 	List *dependents;
 	int level;
-} Grouping;
+} GroupByList;
 
 /* PostgreSQL lets a primary key stand for its table's other columns in GROUP BY. */
 static bool
-find_dependent_columns(Node *node, Grouping *grouping)
+find_dependent_columns(Node *node, GroupByList *grouping)
 {
 	if (node == NULL || IsA(node, GroupingFunc) ||
 		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == grouping->level) ||
@@ -166,10 +167,11 @@ find_dependent_columns(Node *node, Grouping *grouping)
 }
 
 static char *
-group_keys(Scope *scope, const List *references)
+group_keys(QueryLevel *scope, const List *references)
 {
 	Query *query = scope->query;
-	Grouping grouping = {get_sortgrouplist_exprs(query->groupClause, query->targetList)};
+	GroupByList grouping = {
+		get_sortgrouplist_exprs(query->groupClause, query->targetList)};
 	List *keys = NIL;
 	ListCell *cell;
 
@@ -183,7 +185,7 @@ group_keys(Scope *scope, const List *references)
 }
 
 static char *
-group_by(Scope *scope)
+group_by(QueryLevel *scope)
 {
 	Query *query = scope->query;
 	List *references = NIL;
@@ -200,7 +202,7 @@ group_by(Scope *scope)
 }
 
 static char *
-distinct_on(Scope *scope)
+distinct_on(QueryLevel *scope)
 {
 	Query *query = scope->query;
 	List *keys = get_sortgrouplist_exprs(query->distinctClause, query->targetList);
@@ -226,7 +228,7 @@ distinct_on(Scope *scope)
 }
 
 static char *
-simple_select(Scope *scope, Shape shape)
+simple_select(QueryLevel *scope, Shape shape)
 {
 	Query *query = scope->query;
 	char *from = mm_sf_from(scope); /* first, since it names the columns */
@@ -253,10 +255,11 @@ simple_select(Scope *scope, Shape shape)
 	return out.data;
 }
 
-static char *set_operation(Scope *scope, const SetOperationStmt *operation, Shape shape);
+static char *set_operation(QueryLevel *scope, const SetOperationStmt *operation,
+						   Shape shape);
 
 static char *
-set_operand(Scope *scope, const SetOperationStmt *parent, Node *operand, Shape shape)
+set_operand(QueryLevel *scope, const SetOperationStmt *parent, Node *operand, Shape shape)
 {
 	const SetOperationStmt *nested = (const SetOperationStmt *) operand;
 
@@ -271,7 +274,7 @@ set_operand(Scope *scope, const SetOperationStmt *parent, Node *operand, Shape s
 }
 
 static char *
-set_operation(Scope *scope, const SetOperationStmt *operation, Shape shape)
+set_operation(QueryLevel *scope, const SetOperationStmt *operation, Shape shape)
 {
 	const char *keyword = operation->op == SETOP_UNION		 ? "UNION"
 						  : operation->op == SETOP_INTERSECT ? "INTERSECT"
@@ -292,7 +295,7 @@ set_operation(Scope *scope, const SetOperationStmt *operation, Shape shape)
 
 /* Without a LIMIT the order decides no row, so any collation will do. */
 static char *
-order_by(Scope *scope, bool is_limited)
+order_by(QueryLevel *scope, bool is_limited)
 {
 	List *keys = NIL;
 
@@ -311,7 +314,7 @@ order_by(Scope *scope, bool is_limited)
 }
 
 static char *
-row_count(Scope *scope, Node *node)
+row_count(QueryLevel *scope, Node *node)
 {
 	Node *count = mm_sf_fold(node);
 
@@ -323,7 +326,7 @@ row_count(Scope *scope, Node *node)
 }
 
 static char *
-query_text(Scope *scope, Shape shape)
+query_text(QueryLevel *scope, Shape shape)
 {
 	Query *query = scope->query;
 	bool is_limited = query->limitCount != NULL || query->limitOffset != NULL;
@@ -355,7 +358,7 @@ query_text(Scope *scope, Shape shape)
 char *
 mm_sf_query(Translation *translation, Query *query)
 {
-	Scope *scope = open_scope(translation, NULL, query);
+	QueryLevel *scope = open_scope(translation, NULL, query);
 	Shape shape = {NIL, NIL};
 	List *folded = NIL;
 

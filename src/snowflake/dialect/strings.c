@@ -8,7 +8,7 @@
 
 /* A value of type char(n) with its padding, for the few functions that see it. */
 char *
-mm_sf_padded(Scope *scope, const void *node)
+mm_sf_padded(QueryLevel *scope, const void *node)
 {
 	if (family_of(node) != FAMILY_CHAR)
 		return mm_sf_expression(scope, node);
@@ -90,7 +90,7 @@ left_or_right(const Call *call, const char *function)
 #define SUBSTRING_FROM "SUBSTR($1, GREATEST($2, 1))"
 #define SUBSTRING_FOR "SUBSTR($1, GREATEST($2, 1), GREATEST(@3 + LEAST(@2 - 1, 0), 0))"
 
-const Rule mm_sf_string_rules[] = {
+const CallRule mm_sf_string_rules[] = {
 	{"||", "tt", "@1 || @2"},
 	{"||", "t?", "@1 || @2", concatenate},
 	{"||", "?t", "@1 || @2", concatenate},

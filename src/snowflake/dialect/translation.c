@@ -9,7 +9,7 @@
 #include "snowflake/dialect/translation.h"
 
 void
-mm_sf_refuse(const Scope *scope, const void *node, const char *construct,
+mm_sf_refuse(const QueryLevel *scope, const void *node, const char *construct,
 			 const char *hint)
 {
 	const Model *model = scope->translation->model;
@@ -79,7 +79,7 @@ mm_sf_fill(const char *form, const List *texts)
 }
 
 char *
-mm_sf_name(const Scope *scope, const char *name)
+mm_sf_name(const QueryLevel *scope, const char *name)
 {
 	if (scope->translation->readable)
 		return mm_snowflake_readable(name);
@@ -111,7 +111,7 @@ mm_sf_unique_name(List **taken, const char *name)
 
 /* From Strings to the quoted names of a subquery's columns. */
 List *
-mm_sf_unique_names(const Scope *scope, const List *names)
+mm_sf_unique_names(const QueryLevel *scope, const List *names)
 {
 	List *taken = NIL;
 	List *result = NIL;
@@ -123,7 +123,7 @@ mm_sf_unique_names(const Scope *scope, const List *names)
 }
 
 char *
-mm_sf_newline(const Scope *scope)
+mm_sf_newline(const QueryLevel *scope)
 {
 	return psprintf("\n%*s", 2 * scope->depth, "");
 }

@@ -31,7 +31,7 @@
 #define WIDE_SCALE 12
 #define WIDE_NUMBER "NUMBER(38,12)"
 
-/* Types that translate alike.  The letters are those of Rule.arguments. */
+/* Types that translate alike.  The letters are those of CallRule.arguments. */
 typedef enum Family
 {
 	FAMILY_NONE = '\0',
@@ -67,29 +67,29 @@ typedef struct Translation
 } Translation;
 
 /* What a range table entry and its columns are called in the output. */
-typedef struct Range
+typedef struct RangeNames
 {
 	const char *alias;
 	List *columns;
-} Range;
+} RangeNames;
 
 /* One level of the query. */
-typedef struct Scope
+typedef struct QueryLevel
 {
 	Translation *translation;
-	struct Scope *outer;
+	struct QueryLevel *outer;
 	Query *query;
-	int depth;		   /* of indentation */
-	Range *ranges;	   /* by range table index */
-	List *cte_names;   /* in step with query->cteList */
-	bool bare_columns; /* a column's name alone can mean nothing else */
+	int depth;			/* of indentation */
+	RangeNames *ranges; /* by range table index */
+	List *cte_names;	/* in step with query->cteList */
+	bool bare_columns;	/* a column's name alone can mean nothing else */
 	const char *case_operand;
-} Scope;
+} QueryLevel;
 
 /* A call of one of PostgreSQL's own functions or operators. */
 typedef struct Call
 {
-	Scope *scope;
+	QueryLevel *scope;
 	Node *node;
 	const char *name;
 	List *args;
@@ -98,7 +98,7 @@ typedef struct Call
 } Call;
 
 /* A line of the allow-list.  The first that matches is used. */
-typedef struct Rule
+typedef struct CallRule
 {
 	const char *name;
 
@@ -112,58 +112,58 @@ typedef struct Rule
 	/* See mm_sf_fill.  It is the translation, unless there is a handler to pass it to. */
 	const char *form;
 	char *(*handler)(const Call *call, const char *form);
-} Rule;
+} CallRule;
 
-/* Each ends with an empty Rule. */
-extern const Rule mm_sf_number_rules[];
-extern const Rule mm_sf_string_rules[];
-extern const Rule mm_sf_pattern_rules[];
-extern const Rule mm_sf_datetime_rules[];
-extern const Rule mm_sf_format_rules[];
-extern const Rule mm_sf_json_rules[];
+/* Each ends with an empty CallRule. */
+extern const CallRule mm_sf_number_rules[];
+extern const CallRule mm_sf_string_rules[];
+extern const CallRule mm_sf_pattern_rules[];
+extern const CallRule mm_sf_datetime_rules[];
+extern const CallRule mm_sf_format_rules[];
+extern const CallRule mm_sf_json_rules[];
 
 #define call_arg(call, n) ((Node *) list_nth((call)->args, n))
 #define call_text(call, n) mm_sf_expression((call)->scope, call_arg(call, n))
 #define family_of(node) mm_sf_family(exprType((const Node *) (node)))
 
 /* translation.c */
-pg_noreturn extern void mm_sf_refuse(const Scope *scope, const void *node,
+pg_noreturn extern void mm_sf_refuse(const QueryLevel *scope, const void *node,
 									 const char *construct, const char *hint);
 extern char *mm_sf_operand(const char *text);
 extern char *mm_sf_fill(const char *form, const List *texts);
 #define mm_sf_apply(form, text) mm_sf_fill(form, list_make1((char *) (text)))
-extern char *mm_sf_name(const Scope *scope, const char *name);
+extern char *mm_sf_name(const QueryLevel *scope, const char *name);
 extern char *mm_sf_unique_name(List **taken, const char *name);
-extern List *mm_sf_unique_names(const Scope *scope, const List *names);
-extern char *mm_sf_newline(const Scope *scope);
+extern List *mm_sf_unique_names(const QueryLevel *scope, const List *names);
+extern char *mm_sf_newline(const QueryLevel *scope);
 
 /* query.c */
 extern char *mm_sf_query(Translation *translation, Query *query);
-extern char *mm_sf_subquery(Scope *outer, Query *query, List *names, List *types);
-extern bool mm_sf_is_group_key(const Scope *scope, const void *node);
+extern char *mm_sf_subquery(QueryLevel *outer, Query *query, List *names, List *types);
+extern bool mm_sf_is_group_key(const QueryLevel *scope, const void *node);
 
 /* from.c */
-extern char *mm_sf_with(Scope *scope);
-extern char *mm_sf_from(Scope *scope);
-extern char *mm_sf_column(Scope *scope, const Var *var);
+extern char *mm_sf_with(QueryLevel *scope);
+extern char *mm_sf_from(QueryLevel *scope);
+extern char *mm_sf_column(QueryLevel *scope, const Var *var);
 
 /* expression.c */
-extern char *mm_sf_expression(Scope *scope, const void *node);
-extern List *mm_sf_expressions(Scope *scope, const List *nodes);
+extern char *mm_sf_expression(QueryLevel *scope, const void *node);
+extern List *mm_sf_expressions(QueryLevel *scope, const List *nodes);
 extern Node *mm_sf_fold(const void *node);
 
 /* comparison.c */
 extern char *mm_sf_comparison(const Call *call);
-extern char *mm_sf_array_comparison(Scope *scope, const ScalarArrayOpExpr *node);
-extern char *mm_sf_sublink(Scope *scope, const SubLink *link);
-extern void mm_sf_check_order(const Scope *scope, const void *node, Oid collation);
-extern char *mm_sf_direction(const Scope *scope, const SortGroupClause *clause,
+extern char *mm_sf_array_comparison(QueryLevel *scope, const ScalarArrayOpExpr *node);
+extern char *mm_sf_sublink(QueryLevel *scope, const SubLink *link);
+extern void mm_sf_check_order(const QueryLevel *scope, const void *node, Oid collation);
+extern char *mm_sf_direction(const QueryLevel *scope, const SortGroupClause *clause,
 							 const void *key);
 
 /* calls.c */
-extern Call *mm_sf_function_call(Scope *scope, const void *node, Oid function,
+extern Call *mm_sf_function_call(QueryLevel *scope, const void *node, Oid function,
 								 List *args);
-extern Call *mm_sf_operator_call(Scope *scope, const void *node, Oid operator,
+extern Call *mm_sf_operator_call(QueryLevel *scope, const void *node, Oid operator,
 								 List * args);
 extern char *mm_sf_call(const Call *call);
 extern bool mm_sf_matches(const Call *call, const char *name, const char *arguments);
@@ -172,37 +172,37 @@ extern char *mm_sf_constant_text(const Call *call, int n);
 extern bool mm_sf_is_at_least(const void *node, int64 minimum);
 
 /* aggregates.c */
-extern char *mm_sf_aggregate(Scope *scope, const Aggref *aggregate);
-extern char *mm_sf_window_function(Scope *scope, const WindowFunc *function);
+extern char *mm_sf_aggregate(QueryLevel *scope, const Aggref *aggregate);
+extern char *mm_sf_window_function(QueryLevel *scope, const WindowFunc *function);
 
 /* types.c */
 extern Family mm_sf_family(Oid type);
 extern char *mm_sf_type_name(Oid type, int32 typmod);
 extern int mm_sf_typmod_scale(int32 typmod);
-extern char *mm_sf_constant(Scope *scope, const Const *constant);
-extern char *mm_sf_cast(Scope *scope, const void *node, Oid type, int32 typmod);
-extern char *mm_sf_text_form(Scope *scope, const void *node);
+extern char *mm_sf_constant(QueryLevel *scope, const Const *constant);
+extern char *mm_sf_cast(QueryLevel *scope, const void *node, Oid type, int32 typmod);
+extern char *mm_sf_text_form(QueryLevel *scope, const void *node);
 
 /* numbers.c */
 extern int mm_sf_scale(const void *node);
-extern char *mm_sf_widen(Scope *scope, const void *node);
+extern char *mm_sf_widen(QueryLevel *scope, const void *node);
 extern char *mm_sf_round_to_even(const char *text);
 
 /* datetime.c */
-extern char *mm_sf_wall_clock(Scope *scope, const void *node);
-extern char *mm_sf_instant(Scope *scope, const char *wall_clock);
-extern char *mm_sf_duration(Scope *scope, const void *node);
-extern char *mm_sf_clock(Scope *scope, const SQLValueFunction *function);
+extern char *mm_sf_wall_clock(QueryLevel *scope, const void *node);
+extern char *mm_sf_instant(QueryLevel *scope, const char *wall_clock);
+extern char *mm_sf_duration(QueryLevel *scope, const void *node);
+extern char *mm_sf_clock(QueryLevel *scope, const SQLValueFunction *function);
 extern bool mm_sf_zone_is_utc(void);
 extern bool mm_sf_is_whole_field(const void *name);
 
 /* strings.c */
-extern char *mm_sf_padded(Scope *scope, const void *node);
+extern char *mm_sf_padded(QueryLevel *scope, const void *node);
 
 /* json.c */
-extern char *mm_sf_element(Scope *scope, const void *node);
-extern char *mm_sf_array(Scope *scope, const List *elements);
-extern List *mm_sf_array_elements(const Scope *scope, const void *node);
-extern char *mm_sf_subscript(Scope *scope, const SubscriptingRef *reference);
+extern char *mm_sf_element(QueryLevel *scope, const void *node);
+extern char *mm_sf_array(QueryLevel *scope, const List *elements);
+extern List *mm_sf_array_elements(const QueryLevel *scope, const void *node);
+extern char *mm_sf_subscript(QueryLevel *scope, const SubscriptingRef *reference);
 
 #endif

@@ -108,7 +108,7 @@ output_of(const Const *constant)
 }
 
 static void
-refuse_constant(const Scope *scope, const Const *constant)
+refuse_constant(const QueryLevel *scope, const Const *constant)
 {
 	mm_sf_refuse(scope, constant,
 				 psprintf("the %s value %s", format_type_be(constant->consttype),
@@ -117,7 +117,7 @@ refuse_constant(const Scope *scope, const Const *constant)
 }
 
 static char *
-number_constant(const Scope *scope, const Const *constant)
+number_constant(const QueryLevel *scope, const Const *constant)
 {
 	char *text = output_of(constant);
 	const char *digits = text + strspn(text, "-0");
@@ -145,7 +145,7 @@ float_constant(const Const *constant)
 
 /* An instant is given in UTC.  The output functions would follow DateStyle. */
 static char *
-datetime_constant(const Scope *scope, const Const *constant)
+datetime_constant(const QueryLevel *scope, const Const *constant)
 {
 	Family family = family_of(constant);
 	Timestamp value =
@@ -179,7 +179,7 @@ bytes_constant(const Const *constant)
 }
 
 char *
-mm_sf_constant(Scope *scope, const Const *constant)
+mm_sf_constant(QueryLevel *scope, const Const *constant)
 {
 	if (constant->constisnull)
 		return constant->consttype == NUMERICOID
@@ -218,7 +218,7 @@ mm_sf_constant(Scope *scope, const Const *constant)
 
 /* What a cast to text gives, or NULL if Snowflake would print something else. */
 static char *
-as_text(Scope *scope, const void *node)
+as_text(QueryLevel *scope, const void *node)
 {
 	bool is_iso = DateStyle == USE_ISO_DATES;
 
@@ -261,7 +261,7 @@ as_text(Scope *scope, const void *node)
 
 /* What the type's output function gives, which is what concat() uses. */
 char *
-mm_sf_text_form(Scope *scope, const void *node)
+mm_sf_text_form(QueryLevel *scope, const void *node)
 {
 	if (family_of(node) == FAMILY_BOOLEAN)
 		return mm_sf_apply("LEFT(@1::TEXT, 1)", mm_sf_expression(scope, node));
@@ -272,7 +272,7 @@ mm_sf_text_form(Scope *scope, const void *node)
 
 /* An overlong string is cut here, but is an error there. */
 static char *
-as_string(Scope *scope, const void *node, Family target, int32 typmod)
+as_string(QueryLevel *scope, const void *node, Family target, int32 typmod)
 {
 	char *text = as_text(scope, node);
 
@@ -291,7 +291,7 @@ is_one_of(Family family, const char *families)
 }
 
 static char *
-as_number(Scope *scope, const void *node, Oid type, int32 typmod)
+as_number(QueryLevel *scope, const void *node, Oid type, int32 typmod)
 {
 	Family source = family_of(node);
 	Family target = mm_sf_family(type);
@@ -319,7 +319,7 @@ as_number(Scope *scope, const void *node, Oid type, int32 typmod)
 }
 
 static char *
-as_datetime(Scope *scope, const void *node, Oid type)
+as_datetime(QueryLevel *scope, const void *node, Oid type)
 {
 	Family source = family_of(node);
 	Family target = mm_sf_family(type);
@@ -342,7 +342,7 @@ as_datetime(Scope *scope, const void *node, Oid type)
 
 /* NULL if there is no faithful translation. */
 static char *
-convert(Scope *scope, const void *node, Oid type, int32 typmod)
+convert(QueryLevel *scope, const void *node, Oid type, int32 typmod)
 {
 	Family source = family_of(node);
 	Family target = mm_sf_family(type);
@@ -368,7 +368,7 @@ convert(Scope *scope, const void *node, Oid type, int32 typmod)
 }
 
 char *
-mm_sf_cast(Scope *scope, const void *node, Oid type, int32 typmod)
+mm_sf_cast(QueryLevel *scope, const void *node, Oid type, int32 typmod)
 {
 	const FuncExpr *inner = node;
 	char *text;

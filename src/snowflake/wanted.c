@@ -1,26 +1,27 @@
 /*
- * wishes.c
+ * wanted.c
  *		What the catalog of environments asks of a target's tables.
  */
 #include "postgres.h"
 
 #include "common/lists.h"
 #include "snowflake/lineup.h"
-#include "snowflake/wishes.h"
+#include "snowflake/wanted.h"
 
-static Wish *
-new_wish(const Account *account, const ModelSnapshot *snapshot, const Demand *demand)
+static WantedTable *
+new_wanted_table(const Account *account, const ModelSnapshot *snapshot,
+				 const Demand *demand)
 {
-	Wish *wish = palloc(sizeof(Wish));
+	WantedTable *wanted = palloc(sizeof(WantedTable));
 
 	if (demand->target_lag > 0)
 		snapshot->model->target_lag = demand->target_lag;
-	wish->table = mm_remote_table(account, snapshot);
-	wish->name = mm_snowflake_quote_name(wish->table.name);
-	wish->version = snapshot->version;
-	wish->snapshot_id = snapshot->id;
-	wish->suspended = demand->suspended;
-	return wish;
+	wanted->table = mm_remote_table(account, snapshot);
+	wanted->name = mm_snowflake_quote_name(wanted->table.name);
+	wanted->version = snapshot->version;
+	wanted->snapshot_id = snapshot->id;
+	wanted->suspended = demand->suspended;
+	return wanted;
 }
 
 /*
@@ -57,11 +58,11 @@ tighten_lags(const List *snapshots)
 }
 
 List *
-mm_wishes(const Account *account)
+mm_wanted_tables(const Account *account)
 {
 	List *demands = mm_catalog_demands(account->target);
 	List *ids = NIL;
-	List *wishes = NIL;
+	List *wanted_tables = NIL;
 	List *snapshots;
 
 	foreach_item(Demand, demand, demands)
@@ -73,20 +74,21 @@ mm_wishes(const Account *account)
 		{
 			if (demand->snapshot_id == snapshot->id &&
 				snapshot->model->kind != KIND_EXTERNAL)
-				wishes = lappend(wishes, new_wish(account, snapshot, demand));
+				wanted_tables =
+					lappend(wanted_tables, new_wanted_table(account, snapshot, demand));
 		}
 	}
 	tighten_lags(snapshots);
-	return wishes;
+	return wanted_tables;
 }
 
-Wish *
-mm_wish_find(const List *wishes, const char *name)
+WantedTable *
+mm_wanted_table(const List *wanted_tables, const char *name)
 {
-	foreach_item(Wish, wish, wishes)
+	foreach_item(WantedTable, wanted, wanted_tables)
 	{
-		if (strcmp(wish->name, name) == 0)
-			return wish;
+		if (strcmp(wanted->name, name) == 0)
+			return wanted;
 	}
 	return NULL;
 }
