@@ -56,39 +56,39 @@ $(DATA_built): $(SCRIPT_PARTS:%=src/sql/%.sql) Makefile
 .PHONY: $(TASKS)
 
 demo:
-	@test/require
-	@$(PYTHON) test/scratch --preload test/demo/run
+	@test/tools/require
+	@$(PYTHON) test/tools/scratch --preload test/tools/demo
 
 test:
-	@test/require test deb
+	@test/tools/require test deb
 	$(PYTHON) -m pytest test --numprocesses=auto --dist=loadfile $(ARGS)
 
 test-snowflake:
-	@test/require test
+	@test/tools/require test
 	$(PYTHON) -m pytest test/snowflake/real_account.py $(ARGS)
 
 lint:
-	@test/require lint
-	$(PYTHON) test/lint $(ARGS)
+	@test/tools/require lint
+	$(PYTHON) test/tools/lint $(ARGS)
 
 fuzz:
-	@test/require
-	$(PYTHON) test/fuzz $(ARGS)
+	@test/tools/require
+	$(PYTHON) test/tools/fuzz $(ARGS)
 
 fuzz-models:
-	@test/require
-	$(PYTHON) test/fuzz-models $(ARGS)
+	@test/tools/require
+	$(PYTHON) test/tools/fuzz-models $(ARGS)
 
 fuzz-replies:
-	@test/require test
-	$(PYTHON) test/fuzz-replies $(ARGS)
+	@test/tools/require test
+	$(PYTHON) test/tools/fuzz-replies $(ARGS)
 
 soak:
-	@test/require
-	$(PYTHON) test/soak $(ARGS)
+	@test/tools/require
+	$(PYTHON) test/tools/soak $(ARGS)
 
 bench:
-	@test/require
+	@test/tools/require
 	@PYTHONPATH=test $(PYTHON) -m bench $(ARGS)
 
 sanitize:
@@ -98,5 +98,5 @@ dist:
 	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ --output=$(EXTENSION)-$(EXTVERSION).zip HEAD
 
 deb:
-	@test/require deb
-	+test/make-deb $(EXTVERSION)
+	@test/tools/require deb
+	+test/tools/make-deb $(EXTVERSION)

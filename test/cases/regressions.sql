@@ -1,4 +1,4 @@
--- Cases of our own, in the format of refresh.sql.  What test/fuzz prints for a failure can be pasted here.
+-- Cases of our own, in the format of refresh.sql.  What test/tools/fuzz prints for a failure can be pasted here.
 
 -- case: A numeric sum loses the scale of a deleted value
 -- expect: incremental

@@ -37,7 +37,7 @@ def installed_from(tree):
 
 def assert_does_the_main_job(installation):
     with Cluster(installation, preload=True) as cluster, cluster.create_database() as db:
-        tour = subprocess.run(ROOT / "test" / "demo" / "run", env=cluster.environment(db.name), text=True,
+        tour = subprocess.run(ROOT / "test" / "tools" / "demo", env=cluster.environment(db.name), text=True,
                               stdin=subprocess.DEVNULL, capture_output=True)
         assert tour.returncode == 0, tour.stderr
         assert "overseas" in tour.stdout.partition("Nobody asked")[2]
