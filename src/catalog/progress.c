@@ -15,7 +15,7 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 	Argument duration = mm_arg_interval(outcome->duration);
 
 	/* The scheduler wants to know how long a refresh with work to do takes. */
-	duration.isnull = strcmp(outcome->action, "NO_DATA") == 0;
+	duration.isnull = outcome->action == ACTION_NO_DATA;
 
 	mm_catalog_run(
 		"UPDATE managed_internal.progress SET frontier = $2, binding = $3,"

@@ -39,6 +39,19 @@ mm_catalog_version(int id)
 	return version;
 }
 
+const char *
+mm_action_name(RefreshAction action)
+{
+	static const char *const names[] = {
+		[ACTION_NO_DATA] = "NO_DATA",
+		[ACTION_INCREMENTAL] = "INCREMENTAL",
+		[ACTION_FULL] = "FULL",
+		[ACTION_REINITIALIZE] = "REINITIALIZE",
+	};
+
+	return names[action];
+}
+
 void
 mm_catalog_add_history(const HistoryEntry *entry)
 {
@@ -47,9 +60,10 @@ mm_catalog_add_history(const HistoryEntry *entry)
 		"  data_timestamp, started_at, duration, rows_inserted, rows_deleted, error)"
 		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
 		mm_arg_int64(entry->version_id), mm_arg_text(entry->trigger),
-		mm_arg_text(entry->action), mm_arg_text(entry->state), mm_arg_text(entry->reason),
-		mm_arg_timestamp(entry->data_timestamp), mm_arg_timestamp(entry->started_at),
-		mm_arg_interval(entry->duration), mm_arg_int64(entry->rows_inserted),
-		mm_arg_int64(entry->rows_deleted), mm_arg_text(entry->error));
+		mm_arg_text(mm_action_name(entry->action)), mm_arg_text(entry->state),
+		mm_arg_text(entry->reason), mm_arg_timestamp(entry->data_timestamp),
+		mm_arg_timestamp(entry->started_at), mm_arg_interval(entry->duration),
+		mm_arg_int64(entry->rows_inserted), mm_arg_int64(entry->rows_deleted),
+		mm_arg_text(entry->error));
 	mm_catalog_prune_history(entry->version_id);
 }

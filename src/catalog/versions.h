@@ -27,13 +27,23 @@ typedef struct Version
 	bool began_empty;			/* its table was deployed before that refresh */
 } Version;
 
+/* What a refresh did. */
+typedef enum RefreshAction
+{
+	ACTION_NONE = 0, /* it failed */
+	ACTION_NO_DATA,
+	ACTION_INCREMENTAL,
+	ACTION_FULL,
+	ACTION_REINITIALIZE
+} RefreshAction;
+
 /* A row of managed_internal.history. */
 typedef struct HistoryEntry
 {
 	int version_id;
 	const char *model; /* not stored */
 	const char *trigger;
-	const char *action;
+	RefreshAction action;
 	const char *state;
 	const char *reason;
 	TimestampTz data_timestamp;
@@ -46,6 +56,9 @@ typedef struct HistoryEntry
 
 /* NULL if there is no such version. */
 extern Version *mm_catalog_version(int id);
+
+/* As SQL shows it; NULL for ACTION_NONE. */
+extern const char *mm_action_name(RefreshAction action);
 
 extern void mm_catalog_add_history(const HistoryEntry *entry);
 

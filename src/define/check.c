@@ -91,7 +91,7 @@ check_kind(Definition *definition, Field *field)
 
 	require(field, "kind");
 	field->text = asc_toupper(field->text, strlen(field->text));
-	for (ModelKind kind = KIND_MANAGED; kind <= KIND_EXTERNAL; kind++)
+	for (ModelKind kind = 0; kind < MODEL_KINDS; kind++)
 	{
 		if (strcmp(field->text, mm_model_kind_name(kind)) == 0)
 			return;
@@ -401,7 +401,8 @@ limit_size(const Definition *definition)
 	size_t size = 0;
 
 	for (FieldId id = 0; id < FIELD_COUNT; id++)
-		if (definition->fields[id].present && mm_fields[id].use < USE_DERIVED)
+		if (definition->fields[id].present &&
+			(mm_is_header_key(&mm_fields[id]) || mm_fields[id].use == USE_BODY))
 			size += field_size(&definition->fields[id], mm_fields[id].shape);
 	mm_definition_limit_size(size);
 }

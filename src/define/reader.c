@@ -133,7 +133,7 @@ find_key(const Token *key)
 	if (mm_token_is(key, "table_properties"))
 		return FIELD_PHYSICAL_PROPERTIES;
 	while (id < FIELD_COUNT &&
-		   (mm_fields[id].use > USE_INERT || !mm_token_is(key, mm_fields[id].name)))
+		   (!mm_is_header_key(&mm_fields[id]) || !mm_token_is(key, mm_fields[id].name)))
 		id++;
 	return id;
 }
@@ -155,7 +155,7 @@ refuse_key(const Token *key)
 					 errhint("%s", refused_keys[i].hint), mm_token_errposition(key)));
 
 	for (FieldId id = 0; id < FIELD_COUNT; id++)
-		if (mm_fields[id].use <= USE_INERT)
+		if (mm_is_header_key(&mm_fields[id]))
 			keys = lappend(keys, pstrdup(mm_fields[id].name));
 	nearest = mm_nearest_name(name, keys);
 	ereport(

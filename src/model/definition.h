@@ -90,6 +90,12 @@ typedef struct FieldInfo
 	FieldUse use;
 } FieldInfo;
 
+static inline bool
+mm_is_header_key(const FieldInfo *field)
+{
+	return field->use == USE_HEADER || field->use == USE_INERT;
+}
+
 extern const FieldInfo mm_fields[FIELD_COUNT];
 
 /* A member of a JSON object. */

@@ -151,7 +151,7 @@ mm_model_export(const Model *model)
 	appendStringInfoString(&out, "MODEL (");
 	for (FieldId id = 0; id < FIELD_COUNT; id++)
 	{
-		if (!definition->fields[id].present || mm_fields[id].use > USE_INERT)
+		if (!definition->fields[id].present || !mm_is_header_key(&mm_fields[id]))
 			continue;
 		appendStringInfo(&out, "%s\n  %s %s", separator, mm_fields[id].name,
 						 spell_value(definition, id));

@@ -18,7 +18,8 @@ typedef enum ModelKind
 	KIND_MANAGED,
 	KIND_VIEW,
 	KIND_FULL,
-	KIND_EXTERNAL
+	KIND_EXTERNAL,
+	MODEL_KINDS /* their number */
 } ModelKind;
 
 typedef enum RefreshMode

@@ -83,7 +83,8 @@ mm_sql_refresh(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 	}
 	foreach_item(HistoryEntry, outcome, refresh_on_demand(fcinfo, request))
-		mm_return_row(fcinfo, mm_arg_text(outcome->model), mm_arg_text(outcome->action),
+		mm_return_row(fcinfo, mm_arg_text(outcome->model),
+					  mm_arg_text(mm_action_name(outcome->action)),
 					  mm_arg_int64(outcome->rows_inserted),
 					  mm_arg_int64(outcome->rows_deleted),
 					  mm_arg_timestamp(outcome->data_timestamp),

@@ -98,7 +98,7 @@ mm_job_prepare(Job *job)
 }
 
 static Method
-decide(Job *job, Method method, const char *action, const char *reason)
+decide(Job *job, Method method, RefreshAction action, const char *reason)
 {
 	job->outcome->action = action;
 	job->outcome->reason = reason ? pstrdup(reason) : NULL;
@@ -132,14 +132,14 @@ choose_method(Job *job)
 {
 	const Binding *binding = job->binding;
 	Method full = binding->program ? METHOD_REBUILD : METHOD_RELOAD;
-	const char *distrust = binding->program ? "REINITIALIZE" : "FULL";
+	RefreshAction distrust = binding->program ? ACTION_REINITIALIZE : ACTION_FULL;
 	Backlog backlog;
 	Choice choice;
 
 	if (job->version->data_timestamp == 0)
-		return decide(job, full, "FULL", "first refresh");
+		return decide(job, full, ACTION_FULL, "first refresh");
 	if (job->force_full || !binding->tracked)
-		return decide(job, full, "FULL",
+		return decide(job, full, ACTION_FULL,
 					  job->force_full ? "asked for" : binding->refusal);
 	if (job->version->frontier == NULL)
 		return decide(job, full, distrust, "its changes were no longer kept");
@@ -156,16 +156,19 @@ choose_method(Job *job)
 	if (backlog.reset)
 		return decide(job, full, distrust, "a source was truncated or altered");
 	if (backlog.rows == 0)
-		return decide(job, METHOD_NONE, "NO_DATA", NULL);
+		return decide(job, METHOD_NONE, ACTION_NO_DATA, NULL);
 	if (binding->program == NULL)
-		return decide(job, full, "FULL", binding->refusal);
+		return decide(job, full, ACTION_FULL, binding->refusal);
 	if (!job->last.stages_filled)
-		return decide(job, full, "FULL", "the last refresh could not fill its stages");
+		return decide(job, full, ACTION_FULL,
+					  "the last refresh could not fill its stages");
 	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
-		return decide(job, METHOD_MAINTAIN, "INCREMENTAL", "refresh_mode is INCREMENTAL");
+		return decide(job, METHOD_MAINTAIN, ACTION_INCREMENTAL,
+					  "refresh_mode is INCREMENTAL");
 	choice = mm_choose(job, &backlog);
-	return choice.incremental ? decide(job, METHOD_MAINTAIN, "INCREMENTAL", choice.reason)
-							  : decide(job, full, "FULL", choice.reason);
+	return choice.incremental
+			   ? decide(job, METHOD_MAINTAIN, ACTION_INCREMENTAL, choice.reason)
+			   : decide(job, full, ACTION_FULL, choice.reason);
 }
 
 /* A partition attached meanwhile shows in later statements, but not in earlier ones. */
@@ -222,7 +225,7 @@ attempt(Job *job, void (*method)(void *arg), const char *name)
 	mm_see_own_writes();
 	job->outcome->rows_inserted = job->outcome->rows_deleted = 0;
 	(void) decide(
-		job, METHOD_NONE, "FULL",
+		job, METHOD_NONE, ACTION_FULL,
 		psprintf("%s raised SQLSTATE %s", name, unpack_sql_state(error->sqlerrcode)));
 	return false;
 }
@@ -233,7 +236,8 @@ rebind(Job *job)
 {
 	MemoryContextDelete(job->binding->memory);
 	take_binding(job);
-	return decide(job, METHOD_RELOAD, job->binding->program ? "REINITIALIZE" : "FULL",
+	return decide(job, METHOD_RELOAD,
+				  job->binding->program ? ACTION_REINITIALIZE : ACTION_FULL,
 				  "what it reads was altered during the refresh");
 }
 

@@ -30,14 +30,14 @@
 #include "refresh/rows/execute.h"
 #include "store/store.h"
 
-/* What a refresh asks of a version, each including those before. */
+/* What a refresh asks of a version, as a set of bits. */
 typedef enum Need
 {
-	NEED_NOTHING,
-	NEED_RELATION,
-	NEED_ROWS,	  /* of any age */
-	NEED_CURRENT, /* if it is managed */
-	NEED_REFRESH
+	NEED_NOTHING = 0,
+	NEED_RELATION = 0x1,
+	NEED_ROWS = 0x2 | NEED_RELATION, /* of any age */
+	NEED_CURRENT = 0x4 | NEED_ROWS,	 /* if it is managed */
+	NEED_REFRESH = 0x8 | NEED_CURRENT
 } Need;
 
 typedef struct RefreshStep
@@ -93,9 +93,15 @@ find_step(Refresh *refresh, int id)
 }
 
 static bool
+includes(Need need, Need other)
+{
+	return (need & other) == other;
+}
+
+static bool
 must_load(const Version *version, Need need)
 {
-	if (version->kind == KIND_VIEW || need < NEED_ROWS)
+	if (version->kind == KIND_VIEW || !includes(need, NEED_ROWS))
 		return false;
 	return need == NEED_REFRESH || version->data_timestamp == 0 ||
 		   !OidIsValid(mm_store_relation(version->relation)) ||
@@ -122,7 +128,7 @@ require(Refresh *refresh, int id, Need need)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (need <= step->need)
+	if (includes(step->need, need))
 		return;
 	step->need = need;
 	step->loads = must_load(version, need);
@@ -301,8 +307,7 @@ run(Refresh *refresh, RefreshStep *step)
 	mm_job_carry_out(&step->job, outcome);
 	if (step->lifted_indexes != NIL)
 		mm_store_put_indexes(step->lifted_indexes, mm_store_open(step->job.version));
-	if (request->trigger != REFRESH_ON_SCHEDULE ||
-		strcmp(outcome->action, "NO_DATA") != 0)
+	if (request->trigger != REFRESH_ON_SCHEDULE || outcome->action != ACTION_NO_DATA)
 		mm_catalog_add_history(outcome);
 	if (request->differences != NULL && step->need == NEED_REFRESH)
 		verify(refresh, &step->job);
@@ -368,7 +373,7 @@ static void
 trim_logs(const Refresh *refresh)
 {
 	foreach_item(HistoryEntry, outcome, refresh->outcomes)
-		if (strcmp(outcome->action, "NO_DATA") != 0)
+		if (outcome->action != ACTION_NO_DATA)
 			mm_capture_trim_version(outcome->version_id);
 }
 

@@ -326,6 +326,12 @@ mm_is_single_row(const Atom *atom)
 }
 
 bool
+mm_is_subquery_value(const Atom *atom)
+{
+	return atom->kind == ATOM_SCALAR || atom->kind == ATOM_ARRAY;
+}
+
+bool
 mm_picks_rows(const Atom *atom)
 {
 	return atom->kind == ATOM_LIMIT || atom->kind == ATOM_FIRST;

@@ -147,6 +147,9 @@ extern List *mm_quals_within(List *quals, const Bitmapset *atoms);
 extern bool mm_has_inputs(Atom *atom);
 extern bool mm_is_single_row(const Atom *atom);
 
+/* Whether it is an operator that makes one value of a subquery. */
+extern bool mm_is_subquery_value(const Atom *atom);
+
 /* Whether it is an operator that passes on some of its rows as they are. */
 extern bool mm_picks_rows(const Atom *atom);
 

@@ -63,8 +63,8 @@ mm_operator_stage(Program *program, Rule rule, Atom *atom, List *outputs)
 		stage->key_values = lappend(
 			stage->key_values,
 			mm_operator_column(atom, (Node *) mm_column_var(atom->rows, key->column)));
-	stage->single_row = atom->kind == ATOM_SCALAR || atom->kind == ATOM_ARRAY ||
-						(atom->kind == ATOM_AGGREGATE && atom->keys == NIL);
+	stage->single_row =
+		mm_is_subquery_value(atom) || (atom->kind == ATOM_AGGREGATE && atom->keys == NIL);
 	return stage;
 }
 
@@ -234,7 +234,7 @@ stage_operator(Program *program, const Atom *original)
 
 	mm_linearize_rows(program, atom);
 
-	if (atom->kind < ATOM_LIMIT)
+	if (atom->kind != ATOM_LIMIT && !mm_is_subquery_value(atom))
 		check_keys(program, atom);
 	else
 	{

@@ -72,7 +72,7 @@ mark_atom(Program *program, Atom *atom)
 	foreach_item(Key, key, keys)
 		mark_column(program, atom->rows, key->column);
 	mark_expression(program, atom->bounds);
-	if (atom->rows == NULL || atom->kind >= ATOM_SCALAR)
+	if (atom->rows == NULL || mm_is_subquery_value(atom))
 		mark_expression(program, atom->values);
 }
 

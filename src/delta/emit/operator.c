@@ -107,7 +107,8 @@ emit_values(Emitter *emitter, const Atom *atom)
 
 	foreach_item(Node, value, atom->values)
 	{
-		if (!bms_is_member(item_index(value) + 1, atom->used) && atom->kind < ATOM_SCALAR)
+		if (!bms_is_member(item_index(value) + 1, atom->used) &&
+			!mm_is_subquery_value(atom))
 			continue;
 		mm_emit(emitter, "%s", count++ > 0 ? ", " : " ");
 		if (IsA(value, WindowFunc))

@@ -162,12 +162,11 @@ remark(Step *step, char *phrase)
 }
 
 static void
-describe_mode(Step *step, const char *mode, const char *why)
+describe_mode(Step *step, const char *mode, const char *why_full)
 {
 	step->refresh_mode = mode;
-	if (mode != NULL && strcmp(mode, "FULL") == 0)
-		remark(step,
-			   psprintf("it will refresh in full%s%s", why ? ": " : "", why ? why : ""));
+	if (why_full != NULL)
+		remark(step, psprintf("it will refresh in full: %s", why_full));
 }
 
 static void
