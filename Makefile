@@ -7,24 +7,10 @@ PG_CPPFLAGS = -Isrc -DMM_VERSION=\"$(EXTVERSION)\"
 PG_CFLAGS += -MMD -MP
 SHLIB_LINK = -lcurl -lcrypto
 
-# The install script, in the order in which its parts need one another.
-SCRIPT_PARTS = \
-	schemas \
-	models \
-	versions \
-	capture \
-	environments \
-	lifecycle \
-	refresh \
-	outbox \
-	targets \
-	snowflake_ddl \
-	status \
-	audits \
-	table_diff \
-	health
-
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+# Each src/sql/update-VERSION.sql leads from that release straight to this one.
+RELEASES = $(patsubst src/sql/update-%.sql,%,$(wildcard src/sql/update-*.sql))
+SCRIPT_PARTS = $(wildcard src/sql/*.sql src/sql/*/*.sql)
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql $(RELEASES:%=$(EXTENSION)--%--$(EXTVERSION).sql)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
@@ -48,8 +34,20 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
-$(DATA_built): $(SCRIPT_PARTS:%=src/sql/%.sql) Makefile
-	cat $(filter %.sql,$^) > $@
+# An extension's script cannot include files, so each line "\ir FILE" is replaced by the file.
+EXPAND = awk 'function expand(file, line) { \
+	while ((getline line < file) > 0) \
+		if (sub(/^\\ir /, "src/sql/", line)) expand(line); else print line; \
+	if (close(file) != 0) { print "cannot read " file > "/dev/stderr"; exit 1 } \
+} BEGIN { expand(ARGV[1]) }'
+
+$(EXTENSION)--$(EXTVERSION).sql: src/sql/install.sql $(SCRIPT_PARTS)
+	$(EXPAND) $< > $@
+
+$(EXTENSION)--%--$(EXTVERSION).sql: src/sql/update-%.sql $(SCRIPT_PARTS)
+	$(EXPAND) $< > $@
+
+$(OBJS): $(EXTENSION).control
 
 -include $(OBJS:.o=.d)
 

@@ -10,7 +10,6 @@
 
 #include "catalog/pg_extension.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -18,6 +17,7 @@
 
 #include "capture/brief_lock.h"
 #include "capture/triggers.h"
+#include "catalog/extension.h"
 #include "catalog/logs.h"
 #include "common/identity.h"
 #include "common/lists.h"
@@ -47,6 +47,8 @@ mm_before_drop_extension(PG_FUNCTION_ARGS)
 	Node *command;
 	List *logs;
 	Oid busy;
+	Oid extension;
+	bool matches;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "before_drop_extension() was not called as an event trigger");
@@ -56,9 +58,13 @@ mm_before_drop_extension(PG_FUNCTION_ARGS)
 		!has_privs_of_role(GetUserId(), mm_extension_owner()))
 		PG_RETURN_VOID();
 
+	/* An extension that awaits its update can be dropped, but its catalog not read. */
+	extension = mm_catalog_extension(&matches);
+	if (!matches)
+		PG_RETURN_VOID();
+
 	/* The launcher sees this lock, and terminates any refresh that is under way. */
-	LockDatabaseObject(ExtensionRelationId, get_extension_oid("managed_models", false), 0,
-					   AccessExclusiveLock);
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessExclusiveLock);
 
 	/* Refreshes lock this before any source, and writers never do. */
 	LockRelationOid(mm_catalog_relation("versions"), AccessExclusiveLock);

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/extension.h"
 #include "catalog/models.h"
 #include "catalog/statement.h"
 #include "common/lists.h"
@@ -113,12 +114,19 @@ column_list(const char *prefix)
 	return list.data;
 }
 
+static Oid
+models_row_type(void)
+{
+	mm_catalog_require_current();
+	return get_rel_type_id(
+		get_relname_relid("models", get_namespace_oid(API_SCHEMA, false)));
+}
+
 /* The update comes first since an upsert would fire the trigger twice. */
 void
 mm_catalog_save_model(const Definition *definition)
 {
-	Oid type = get_rel_type_id(
-		get_relname_relid("models", get_namespace_oid(API_SCHEMA, false)));
+	Oid type = models_row_type();
 	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
 	Datum row = heap_copy_tuple_as_datum(mm_definition_to_tuple(definition, desc), desc);
 	char *columns = column_list("");
@@ -137,6 +145,7 @@ mm_catalog_save_model(const Definition *definition)
 void
 mm_catalog_delete_model(const char *name)
 {
+	mm_catalog_require_current();
 	write_as_caller("DELETE FROM managed.models WHERE name OPERATOR(pg_catalog.=) $1",
 					TEXTOID, CStringGetTextDatum(name));
 }

@@ -24,8 +24,10 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 		"                         ELSE last_changed_at END,"
 		"  last_duration = coalesce($6, last_duration), refresh_mode = $7, refresh_mode_reason = $8,"
 		"  reads_sources = $9,"
-		"  last_error = CASE WHEN failures >= 5 THEN last_error END,"
-		"  failures = CASE WHEN failures >= 5 THEN failures ELSE 0 END"
+		"  last_error = CASE WHEN managed_internal.too_many_failures(failures)"
+		"                    THEN last_error END,"
+		"  failures = CASE WHEN managed_internal.too_many_failures(failures)"
+		"                  THEN failures ELSE 0 END"
 		" WHERE version_id = $1",
 		mm_arg_int64(outcome->version_id), mm_arg_text(progress->frontier),
 		mm_arg_text(progress->binding), mm_arg_timestamp(outcome->data_timestamp),

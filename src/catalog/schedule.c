@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "commands/extension.h"
 #include "miscadmin.h"
 
 #include "catalog/schedule.h"
@@ -12,7 +11,8 @@
 #include "common/lists.h"
 
 #define LIVE_VERSIONS                                                                     \
-	"SELECT v.id, v.model, v.kind, v.parents, v.target_lag, v.suspended, v.created_at,"   \
+	"SELECT v.id, v.model, v.kind, v.parents, v.target_lag, v.created_at,"                \
+	"       v.suspended OR managed_internal.too_many_failures(p.failures) AS suspended,"  \
 	"       CASE WHEN v.kind = 'FULL' THEN v.definition END AS definition,"               \
 	"       p.data_timestamp, p.last_duration, p.reads_sources, p.last_error, p.failures" \
 	" FROM managed_internal.versions v"                                                   \
@@ -36,8 +36,7 @@ live_version(const Row *row)
 	version->reads_sources = mm_row_bool(row, "reads_sources");
 	version->last_error = mm_row_text(row, "last_error");
 	version->failures = (int) mm_row_int64(row, "failures");
-	version->suspended =
-		mm_row_bool(row, "suspended") || version->failures >= MAX_FAILURES;
+	version->suspended = mm_row_bool(row, "suspended");
 	return version;
 }
 
@@ -69,12 +68,16 @@ mm_catalog_version_ids(void)
 	return mm_row_ids(linitial(rows), "ids");
 }
 
-void
+bool
 mm_catalog_set_failure(int id, const char *error, int failures)
 {
-	mm_catalog_run("UPDATE managed_internal.progress SET last_error = $2, failures = $3"
-				   " WHERE version_id = $1",
-				   mm_arg_int64(id), mm_arg_text(error), mm_arg_int64(failures));
+	List *rows = mm_catalog_run(
+		"UPDATE managed_internal.progress SET last_error = $2, failures = $3"
+		" WHERE version_id = $1"
+		" RETURNING managed_internal.too_many_failures(failures) AS suspended",
+		mm_arg_int64(id), mm_arg_text(error), mm_arg_int64(failures));
+
+	return rows != NIL && mm_row_bool(linitial(rows), "suspended");
 }
 
 List *
@@ -100,16 +103,4 @@ mm_catalog_stored_settings(void)
 		mm_arg_oid(MyDatabaseId));
 
 	return mm_row_text(linitial(rows), "settings");
-}
-
-Oid
-mm_catalog_extension(bool *matches)
-{
-	Oid extension = get_extension_oid("managed_models", true);
-
-	*matches =
-		OidIsValid(extension) &&
-		mm_catalog_run("SELECT FROM pg_extension WHERE oid = $1 AND extversion = $2",
-					   mm_arg_oid(extension), mm_arg_text(MM_VERSION)) != NIL;
-	return extension;
 }

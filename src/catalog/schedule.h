@@ -9,9 +9,6 @@
 
 #include "model/model.h"
 
-/* So many scheduled failures in a row suspend a version; status.sql agrees. */
-#define MAX_FAILURES 5
-
 /* A version that some environment needs, and that is no preview. */
 typedef struct LiveVersion
 {
@@ -40,16 +37,13 @@ extern LiveVersion *mm_catalog_live_version(int id);
 /* Of every version, live or not. */
 extern List *mm_catalog_version_ids(void);
 
-/* The caller holds the version's lock. */
-extern void mm_catalog_set_failure(int id, const char *error, int failures);
+/* The caller holds the version's lock.  Returns whether that suspends the version. */
+extern bool mm_catalog_set_failure(int id, const char *error, int failures);
 
 /* The OIDs of the extension's own tables, logs included, that need a vacuum. */
 extern List *mm_catalog_bloated_tables(void);
 
 /* What ALTER DATABASE has set, as one string. */
 extern char *mm_catalog_stored_settings(void);
-
-/* The extension's OID if it is installed, and whether at this library's version. */
-extern Oid mm_catalog_extension(bool *matches);
 
 #endif

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/extension.h"
 #include "catalog/statement.h"
 #include "common/identity.h"
 
@@ -82,6 +83,7 @@ mm_catalog_run_array(const char *sql, const Argument *args, int nargs)
 	char *nulls;
 	int result;
 
+	mm_catalog_require_current();
 	mm_identity_set("jit", "off");
 	SPI_connect();
 	values = palloc(sizeof(Datum) * nargs);

@@ -9,6 +9,7 @@
 #include "executor/spi.h"
 #include "utils/rel.h"
 
+#include "catalog/extension.h"
 #include "define/check.h"
 #include "model/parse.h"
 #include "model/settings.h"
@@ -111,6 +112,7 @@ mm_check_model(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(trigger->tg_event) ||
 		!TRIGGER_FIRED_FOR_ROW(trigger->tg_event))
 		elog(ERROR, "check_model must be fired before each row");
+	mm_catalog_require_current();
 	change.desc = RelationGetDescr(trigger->tg_relation);
 
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))

@@ -5,7 +5,7 @@
  * There are three cases.  Contention for a lock is nobody's fault and leaves no
  * record.  A missing or unfit source is a wait: the model is failing until the
  * source is back, however long that takes.  Anything else is a strike, and
- * MAX_FAILURES of them in a row suspend the model.
+ * too many of them in a row suspend the model.
  */
 #include "postgres.h"
 
@@ -92,12 +92,12 @@ record(const Schedule *schedule, const Task *task, const char *text, int failure
 	   TimestampTz started_at)
 {
 	const LiveVersion *version = task->version;
+	bool suspended = mm_catalog_set_failure(version->id, text, failures);
 
-	mm_catalog_set_failure(version->id, text, failures);
 	add_history(schedule, task, text, started_at);
 	ereport(LOG, (errmsg("could not refresh model %s in database \"%s\": %s",
 						 version->model, get_database_name(MyDatabaseId), text)));
-	if (failures >= MAX_FAILURES)
+	if (suspended)
 		ereport(LOG, (errmsg("model %s is suspended after %d failures", version->model,
 							 failures),
 					  errhint("Remove the cause, then call managed.resume().")));

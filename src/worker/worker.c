@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/capture.h"
+#include "catalog/extension.h"
 #include "common/lists.h"
 #include "worker/chores.h"
 #include "worker/job.h"

@@ -1,27 +1,27 @@
-CREATE FUNCTION managed_internal.current_at(version_id bigint, refreshed_at timestamptz)
+CREATE OR REPLACE FUNCTION managed_internal.current_at(version_id bigint, refreshed_at timestamptz)
 RETURNS timestamptz
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'mm_sql_current_at';
 COMMENT ON FUNCTION managed_internal.current_at IS 'The data timestamp of a version, as far as probes have advanced it since its last refresh.';
 REVOKE ALL ON FUNCTION managed_internal.current_at FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed_internal.current_at TO managed_models_user;
 
-CREATE FUNCTION managed_internal.wake_worker() RETURNS trigger
+CREATE OR REPLACE FUNCTION managed_internal.wake_worker() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_wake_worker';
 COMMENT ON FUNCTION managed_internal.wake_worker IS 'Has a worker look at this database when the transaction commits.';
 REVOKE ALL ON FUNCTION managed_internal.wake_worker FROM PUBLIC;
 
-CREATE TRIGGER wake_worker AFTER INSERT OR UPDATE ON managed_internal.versions
+CREATE OR REPLACE TRIGGER wake_worker AFTER INSERT OR UPDATE ON managed_internal.versions
 FOR EACH STATEMENT EXECUTE FUNCTION managed_internal.wake_worker();
 ALTER TABLE managed_internal.versions ENABLE ALWAYS TRIGGER wake_worker;
 
 -- Suspension reaches every descendant.  A failure holds back only those that
 -- share the version's data timestamp, so it does not pass through a FULL model.
-CREATE VIEW managed_internal.troubles AS
+CREATE OR REPLACE VIEW managed_internal.troubles AS
 WITH RECURSIVE trouble (version_id, kind, cause_id, suspends) AS (
-    SELECT v.id, v.kind, v.id, v.suspended OR p.failures >= 5
+    SELECT v.id, v.kind, v.id, v.suspended OR managed_internal.too_many_failures(p.failures)
     FROM managed_internal.versions v
     JOIN managed_internal.progress p ON p.version_id = v.id
-    WHERE v.retired_at IS NULL AND (v.suspended OR p.last_error IS NOT NULL OR p.failures >= 5)
+    WHERE v.retired_at IS NULL AND (v.suspended OR p.last_error IS NOT NULL OR managed_internal.too_many_failures(p.failures))
   UNION
     SELECT child.id, child.kind, t.cause_id, t.suspends
     FROM trouble t
@@ -34,7 +34,7 @@ ORDER BY version_id, suspends DESC, cause_id;
 COMMENT ON VIEW managed_internal.troubles IS 'The versions that are failing or suspended, each with the one furthest upstream that is to blame.';
 
 -- An error can quote the rows that caused it.
-CREATE VIEW managed_internal.error_rights AS
+CREATE OR REPLACE VIEW managed_internal.error_rights AS
 SELECT v.id AS version_id,
        coalesce(pg_catalog.pg_has_role(coalesce(r.oid, owner.nspowner), 'USAGE'), false) AS visible,
        pg_catalog.format('(shown only to members of role %I)', v.definition ->> 'role') AS placeholder
@@ -43,7 +43,7 @@ LEFT JOIN pg_catalog.pg_roles r ON r.rolname = v.definition ->> 'role'
 JOIN pg_catalog.pg_namespace owner ON owner.nspname = 'managed_internal';
 COMMENT ON VIEW managed_internal.error_rights IS 'Whether the current user may read the errors of each version.';
 
-CREATE VIEW managed_internal.version_status AS
+CREATE OR REPLACE VIEW managed_internal.version_status AS
 SELECT v.id AS version_id,
        CASE WHEN v.preview THEN 'preview'
             WHEN t.suspends THEN 'suspended'
@@ -67,7 +67,7 @@ LEFT JOIN pg_catalog.pg_class c
     ON c.relname = v.relation AND c.relnamespace = pg_catalog.to_regnamespace('managed_data');
 COMMENT ON VIEW managed_internal.version_status IS 'The state of each version, as the current user may see it.';
 
-CREATE VIEW managed.status AS
+CREATE OR REPLACE VIEW managed.status AS
 SELECT p.model, p.environment, p.kind, p.version,
        coalesce(s.state, 'active') AS state,
        CASE WHEN p.kind = 'MANAGED' THEN p.definition -> 'physical_properties' ->> 'target_lag' END AS target_lag,
@@ -93,7 +93,7 @@ COMMENT ON COLUMN managed.status.refresh_mode_reason IS 'Why the model is not re
 COMMENT ON COLUMN managed.status.last_error IS 'Why the last scheduled refresh failed; shown only to members of the model''s role.';
 COMMENT ON COLUMN managed.status.physical_table IS 'The table or view behind the environment''s view.';
 
-CREATE VIEW managed.refresh_history AS
+CREATE OR REPLACE VIEW managed.refresh_history AS
 SELECT v.model, v.version, h.trigger, h.action, h.state, h.reason, h.data_timestamp, h.started_at, h.duration,
        h.rows_inserted, h.rows_deleted,
        CASE WHEN h.error IS NULL OR h.state = 'UPSTREAM_FAILED' OR e.visible THEN h.error
@@ -118,7 +118,7 @@ COMMENT ON COLUMN managed.refresh_history.rows_inserted IS 'Rows added to the ta
 COMMENT ON COLUMN managed.refresh_history.rows_deleted IS 'Rows removed from the table.';
 COMMENT ON COLUMN managed.refresh_history.error IS 'Why it failed; shown only to members of the model''s role.';
 
-CREATE VIEW managed.overview AS
+CREATE OR REPLACE VIEW managed.overview AS
 SELECT model, environment, state, pg_catalog.date_trunc('second', lag) AS lag, target_lag,
        refresh_mode AS mode
 FROM managed.status;

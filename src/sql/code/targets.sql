@@ -1,21 +1,17 @@
-CREATE FUNCTION managed_internal.validate_target(options text[], catalog oid) RETURNS void
+CREATE OR REPLACE FUNCTION managed_internal.validate_target(options text[], catalog oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'mm_snowflake_validator';
 COMMENT ON FUNCTION managed_internal.validate_target IS 'Checks the options of targets and their user mappings.';
 
-CREATE FOREIGN DATA WRAPPER managed_snowflake VALIDATOR managed_internal.validate_target;
-COMMENT ON FOREIGN DATA WRAPPER managed_snowflake IS 'Snowflake accounts as targets for models.';
-GRANT USAGE ON FOREIGN DATA WRAPPER managed_snowflake TO managed_models_user;
-
 -- A SET clause would keep it from committing.
-CREATE PROCEDURE managed.push(target text)
+CREATE OR REPLACE PROCEDURE managed.push(target text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_push';
 COMMENT ON PROCEDURE managed.push IS 'Sends the statements queued for a target and waits for them, raising a failure.';
 
-CREATE FUNCTION managed.resume_target(target text) RETURNS void
+CREATE OR REPLACE FUNCTION managed.resume_target(target text) RETURNS void
 LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_resume_target';
 COMMENT ON FUNCTION managed.resume_target IS 'Lets a restored, copied or upgraded database send to a target again.';
 
-CREATE FUNCTION managed.remote_status(target text)
+CREATE OR REPLACE FUNCTION managed.remote_status(target text)
 RETURNS TABLE (model text, version text, state text, target_lag text, lag interval, data_timestamp timestamptz,
                refresh_mode text, last_error text, drift text, physical_table text)
 LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_remote_status';
@@ -25,7 +21,7 @@ COMMENT ON FUNCTION managed.remote_status IS
 REVOKE ALL ON ROUTINE managed.push, managed.resume_target, managed.remote_status FROM PUBLIC;
 GRANT EXECUTE ON ROUTINE managed.push, managed.resume_target, managed.remote_status TO managed_models_user;
 
-CREATE VIEW managed.push_log WITH (security_barrier) AS
+CREATE OR REPLACE VIEW managed.push_log WITH (security_barrier) AS
 SELECT o.id, o.target, o.model, o.state, o.attempts, o.error, o.queued_by, o.queued_at, o.finished_at, o.statement
 FROM managed_internal.outbox o
 LEFT JOIN pg_catalog.pg_foreign_server s ON s.srvname = o.target
@@ -46,14 +42,14 @@ COMMENT ON COLUMN managed.push_log.queued_at IS 'When it was queued.';
 COMMENT ON COLUMN managed.push_log.finished_at IS 'When it stopped being pending.';
 COMMENT ON COLUMN managed.push_log.statement IS 'The SQL; warehouses get the account''s spelling when it is first sent.';
 
-CREATE FUNCTION managed_internal.target_is_paused(target text) RETURNS boolean
+CREATE OR REPLACE FUNCTION managed_internal.target_is_paused(target text) RETURNS boolean
 LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_target_is_paused';
 COMMENT ON FUNCTION managed_internal.target_is_paused IS 'Whether this database has moved since it last sent to the target.';
 REVOKE ALL ON FUNCTION managed_internal.target_is_paused FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed_internal.target_is_paused TO managed_models_user;
 
 -- A failure stops counting once something has been queued after it.
-CREATE VIEW managed_internal.target_problems (detail, hint) AS
+CREATE OR REPLACE VIEW managed_internal.target_problems (detail, hint) AS
 SELECT pg_catalog.format('target %I is paused', target),
        pg_catalog.format('Once the original database no longer sends, call managed.resume_target(%L).', target)
 FROM managed_internal.senders

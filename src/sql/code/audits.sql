@@ -1,23 +1,4 @@
-CREATE SEQUENCE managed_internal.audit_result_ids;
-
-CREATE TABLE managed_internal.audit_results (
-    id              bigint DEFAULT pg_catalog.nextval('managed_internal.audit_result_ids'),
-    model           text,
-    environment     text NOT NULL,
-    version         text NOT NULL,
-    audit           text NOT NULL,
-    arguments       text NOT NULL,
-    blocking        boolean NOT NULL,
-    offending_rows  bigint NOT NULL,
-    audited_at      timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    PRIMARY KEY (model, id)
-);
-COMMENT ON TABLE managed_internal.audit_results IS 'The latest results of the audits of each model.';
-
-SELECT pg_catalog.pg_extension_config_dump('managed_internal.audit_result_ids', '');
-SELECT pg_catalog.pg_extension_config_dump('managed_internal.audit_results', '');
-
-CREATE VIEW managed.audit_results AS
+CREATE OR REPLACE VIEW managed.audit_results AS
 SELECT model, environment, version, audit, arguments, blocking, offending_rows, audited_at
 FROM managed_internal.audit_results
 ORDER BY id;
@@ -33,12 +14,12 @@ COMMENT ON COLUMN managed.audit_results.blocking IS 'Whether a failure stops a d
 COMMENT ON COLUMN managed.audit_results.offending_rows IS 'How many rows the audit found; zero if it passed.';
 COMMENT ON COLUMN managed.audit_results.audited_at IS 'When it ran.';
 
-CREATE FUNCTION managed.audit(model text, environment text = 'prod')
+CREATE OR REPLACE FUNCTION managed.audit(model text, environment text = 'prod')
 RETURNS TABLE (audit text, arguments text, blocking boolean, offending_rows bigint, passed boolean)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_audit';
 COMMENT ON FUNCTION managed.audit IS 'Runs the audits of a deployed model on its rows as they stand; a row for each.';
 
-CREATE FUNCTION managed.lineage(environment text = 'prod', format text = 'tree') RETURNS SETOF text
+CREATE OR REPLACE FUNCTION managed.lineage(environment text = 'prod', format text = 'tree') RETURNS SETOF text
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_lineage';
 COMMENT ON FUNCTION managed.lineage IS 'The models of an environment and their sources, with state and lag, as lines of a tree or of a mermaid chart.';
 

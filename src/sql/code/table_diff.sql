@@ -1,11 +1,11 @@
 -- All of this runs with the caller's rights, and reads the environments' views.
 
-CREATE FUNCTION managed_internal.deployed_view(
+CREATE OR REPLACE FUNCTION managed_internal.deployed_view(
     text, text, OUT view regclass, OUT grain text[], OUT model text, OUT environment text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'mm_deployed_view';
 COMMENT ON FUNCTION managed_internal.deployed_view IS 'The view of a model in an environment, and its grain there.';
 
-CREATE FUNCTION managed_internal.paired_columns(source regclass, destination regclass)
+CREATE OR REPLACE FUNCTION managed_internal.paired_columns(source regclass, destination regclass)
 RETURNS TABLE (name text, source_type text, destination_type text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT attname, format_type(s.atttypid, s.atttypmod), format_type(d.atttypid, d.atttypmod)
@@ -15,7 +15,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION managed_internal.paired_columns IS 'The columns of two views, matched by name.';
 
-CREATE FUNCTION managed_internal.rows_as_json(relation regclass) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION managed_internal.rows_as_json(relation regclass) RETURNS SETOF jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 AS $$
 BEGIN
     RETURN QUERY EXECUTE format('SELECT to_jsonb(r.*) FROM %s r', relation);
@@ -25,7 +25,7 @@ COMMENT ON FUNCTION managed_internal.rows_as_json IS 'Rows in a form that can be
 
 -- Equal rows cancel first.  The rest are paired by key and, where a key repeats,
 -- by position, so that every row of either side is counted exactly once.
-CREATE FUNCTION managed_internal.diff_rows(
+CREATE OR REPLACE FUNCTION managed_internal.diff_rows(
     source_view regclass, destination_view regclass, unshared text[], compared text[], samples integer)
 RETURNS TABLE (finding text, subject text, rows bigint, source text, destination text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -76,7 +76,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 $$;
 COMMENT ON FUNCTION managed_internal.diff_rows IS 'How the rows of two views differ. The key is the shared columns that are not "compared".';
 
-CREATE FUNCTION managed_internal.diff_views(source_view regclass, destination_view regclass, key text[], samples integer)
+CREATE OR REPLACE FUNCTION managed_internal.diff_views(source_view regclass, destination_view regclass, key text[], samples integer)
 RETURNS TABLE (finding text, subject text, rows bigint, source text, destination text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -119,7 +119,7 @@ COMMENT ON FUNCTION managed_internal.diff_views IS 'How two views differ, in col
 
 -- The body is bound when it is created, so the caller's search_path serves only
 -- to find the model.
-CREATE FUNCTION managed.table_diff(
+CREATE OR REPLACE FUNCTION managed.table_diff(
     model text, source text, destination text = 'prod', key text[] = NULL, samples integer = 20)
 RETURNS TABLE (finding text, subject text, rows bigint, source text, destination text)
 LANGUAGE sql STABLE

@@ -1,5 +1,3 @@
-\echo Use "CREATE EXTENSION managed_models" to load this file. \quit
-
 -- Roles belong to the cluster, so another database may have made this one.
 DO $$
 BEGIN

@@ -1,5 +1,9 @@
 -- Everything here is derived, and means nothing in another database, so none of
 -- it is dumped.
+--
+-- Writers go on between a restart and ALTER EXTENSION ... UPDATE, with the new
+-- library and the old tables.  So the columns of "logs" and "batches", and the
+-- format of a payload, can never change.
 
 CREATE TABLE managed_internal.logs (
     id      bigint PRIMARY KEY,         -- random, so that no other database has it
@@ -41,17 +45,3 @@ COMMENT ON TABLE managed_internal.batches IS 'The entries of all change logs: ro
 
 CREATE UNLOGGED SEQUENCE managed_internal.crash_epoch;
 COMMENT ON SEQUENCE managed_internal.crash_epoch IS 'A random number, lost whenever unlogged tables are emptied.';
-
--- Anybody may restore a dump of a captured table.  The function ignores every
--- trigger but the two that the extension expects.
-CREATE FUNCTION managed_internal.capture() RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'mm_capture_trigger';
-COMMENT ON FUNCTION managed_internal.capture() IS 'Appends a change to the log of its table.';
-
-CREATE FUNCTION managed_internal.before_drop_extension() RETURNS event_trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'mm_before_drop_extension';
-COMMENT ON FUNCTION managed_internal.before_drop_extension() IS 'Locks the captured tables in an order that spares their writers.';
-REVOKE ALL ON FUNCTION managed_internal.before_drop_extension() FROM PUBLIC;
-
-CREATE EVENT TRIGGER managed_models_uninstall ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
-EXECUTE FUNCTION managed_internal.before_drop_extension();

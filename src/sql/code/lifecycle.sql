@@ -1,4 +1,4 @@
-CREATE FUNCTION managed.plan(
+CREATE OR REPLACE FUNCTION managed.plan(
     environment text DEFAULT 'prod', forward_only boolean DEFAULT false,
     select_models text[] DEFAULT NULL, target text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
@@ -8,7 +8,7 @@ COMMENT ON FUNCTION managed.plan IS 'Shows what apply would change in an environ
 REVOKE ALL ON FUNCTION managed.plan FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.plan TO managed_models_user;
 
-CREATE FUNCTION managed.apply(
+CREATE OR REPLACE FUNCTION managed.apply(
     environment text DEFAULT 'prod', forward_only boolean DEFAULT false,
     select_models text[] DEFAULT NULL, target text DEFAULT NULL, plan_id text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
@@ -18,7 +18,7 @@ COMMENT ON FUNCTION managed.apply IS 'Deploys the definitions to an environment,
 REVOKE ALL ON FUNCTION managed.apply FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.apply TO managed_models_user;
 
-CREATE FUNCTION managed.promote(
+CREATE OR REPLACE FUNCTION managed.promote(
     source text, destination text DEFAULT 'prod', target text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
@@ -27,7 +27,7 @@ COMMENT ON FUNCTION managed.promote IS 'Deploys the snapshots that one environme
 REVOKE ALL ON FUNCTION managed.promote FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.promote TO managed_models_user;
 
-CREATE FUNCTION managed.rollback(
+CREATE OR REPLACE FUNCTION managed.rollback(
     environment text DEFAULT 'prod', deployment bigint DEFAULT NULL, target text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
@@ -36,7 +36,7 @@ COMMENT ON FUNCTION managed.rollback IS 'Returns an environment to its previous 
 REVOKE ALL ON FUNCTION managed.rollback FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.rollback TO managed_models_user;
 
-CREATE FUNCTION managed.invalidate(
+CREATE OR REPLACE FUNCTION managed.invalidate(
     environment text, target text DEFAULT NULL)
 RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_invalidate';
@@ -44,7 +44,7 @@ COMMENT ON FUNCTION managed.invalidate IS 'Expires an environment other than pro
 REVOKE ALL ON FUNCTION managed.invalidate FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.invalidate TO managed_models_user;
 
-CREATE FUNCTION managed.janitor(
+CREATE OR REPLACE FUNCTION managed.janitor(
     dry_run boolean DEFAULT false, ignore_ttl boolean DEFAULT false, target text DEFAULT NULL)
 RETURNS TABLE (type text, name text, version text, action text, detail text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_janitor';
@@ -52,7 +52,7 @@ COMMENT ON FUNCTION managed.janitor IS 'Drops expired environments, then expired
 REVOKE ALL ON FUNCTION managed.janitor FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.janitor TO managed_models_user;
 
-CREATE FUNCTION managed.suspend(
+CREATE OR REPLACE FUNCTION managed.suspend(
     model text, environment text DEFAULT 'prod', target text DEFAULT NULL)
 RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_suspend';
@@ -60,7 +60,7 @@ COMMENT ON FUNCTION managed.suspend IS 'Stops the scheduled refreshes of a model
 REVOKE ALL ON FUNCTION managed.suspend FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.suspend TO managed_models_user;
 
-CREATE FUNCTION managed.resume(
+CREATE OR REPLACE FUNCTION managed.resume(
     model text, environment text DEFAULT 'prod', target text DEFAULT NULL)
 RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_resume';
@@ -68,7 +68,7 @@ COMMENT ON FUNCTION managed.resume IS 'Restarts the scheduled refreshes of a mod
 REVOKE ALL ON FUNCTION managed.resume FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.resume TO managed_models_user;
 
-CREATE FUNCTION managed_internal.pointer_is_read_only() RETURNS trigger
+CREATE OR REPLACE FUNCTION managed_internal.pointer_is_read_only() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE 'cannot change the rows of model "%"', TG_ARGV[0] USING
@@ -81,7 +81,7 @@ REVOKE ALL ON FUNCTION managed_internal.pointer_is_read_only FROM PUBLIC;
 
 -- Any reader of the view calls this.  Being stable, it sees the first refresh
 -- exactly when the reader's query sees its rows.
-CREATE FUNCTION managed_internal.require_loaded(id bigint, model text) RETURNS boolean
+CREATE OR REPLACE FUNCTION managed_internal.require_loaded(id bigint, model text) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM managed_internal.progress WHERE version_id = id AND data_timestamp IS NOT NULL) THEN
@@ -95,7 +95,7 @@ END
 $$;
 COMMENT ON FUNCTION managed_internal.require_loaded IS 'Raises an error if a version has not had its first refresh.';
 
-CREATE FUNCTION managed_internal.refuse_superseded(model text) RETURNS boolean
+CREATE OR REPLACE FUNCTION managed_internal.refuse_superseded(model text) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE 'this version of model "%" is superseded', model USING
@@ -105,15 +105,15 @@ END
 $$;
 COMMENT ON FUNCTION managed_internal.refuse_superseded IS 'Stands for the query of a VIEW version that no environment points at.';
 
-CREATE FUNCTION managed_internal.environment_ttl() RETURNS interval
+CREATE OR REPLACE FUNCTION managed_internal.environment_ttl() RETURNS interval
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'mm_sql_environment_ttl';
 COMMENT ON FUNCTION managed_internal.environment_ttl IS 'The setting managed_models.environment_ttl.';
 
-CREATE FUNCTION managed_internal.snapshot_ttl() RETURNS interval
+CREATE OR REPLACE FUNCTION managed_internal.snapshot_ttl() RETURNS interval
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'mm_sql_snapshot_ttl';
 COMMENT ON FUNCTION managed_internal.snapshot_ttl IS 'The setting managed_models.snapshot_ttl.';
 
-CREATE VIEW managed.environments AS
+CREATE OR REPLACE VIEW managed.environments AS
 SELECT e.name AS environment,
        (SELECT pg_catalog.count(*) FROM managed_internal.pointers p
         WHERE (p.target, p.environment) = (e.target, e.name)) AS models,
@@ -134,7 +134,7 @@ COMMENT ON COLUMN managed.environments.expires_at IS 'When the janitor may drop 
 COMMENT ON COLUMN managed.environments.target IS 'The Snowflake target, or NULL for this database.';
 GRANT SELECT ON managed.environments TO managed_models_user;
 
-CREATE VIEW managed.snapshots AS
+CREATE OR REPLACE VIEW managed.snapshots AS
 SELECT s.model, s.version, s.kind, s.preview,
        ARRAY(SELECT p.environment FROM managed_internal.pointers p
              WHERE p.snapshot_id = s.id ORDER BY 1) AS environments,
@@ -154,7 +154,7 @@ COMMENT ON COLUMN managed.snapshots.expires_at IS 'When the janitor may drop it;
 COMMENT ON COLUMN managed.snapshots.target IS 'The Snowflake target, or NULL for this database.';
 GRANT SELECT ON managed.snapshots TO managed_models_user;
 
-CREATE VIEW managed.deployments AS
+CREATE OR REPLACE VIEW managed.deployments AS
 SELECT d.id, d.environment, d.operation, d.deployed_by, d.deployed_at,
        pg_catalog.cardinality(d.models) AS changes, d.plan_id, nullif(d.target, '') AS target
 FROM managed_internal.deployments d
@@ -170,7 +170,7 @@ COMMENT ON COLUMN managed.deployments.plan_id IS 'The plan that was carried out.
 COMMENT ON COLUMN managed.deployments.target IS 'The Snowflake target, or NULL for this database.';
 GRANT SELECT ON managed.deployments TO managed_models_user;
 
-CREATE VIEW managed.deployed_models AS
+CREATE OR REPLACE VIEW managed.deployed_models AS
 SELECT d.id AS deployment, d.environment, d.operation, changed.model
 FROM managed_internal.deployments d, pg_catalog.unnest(d.models) WITH ORDINALITY AS changed (model, n)
 ORDER BY d.id, changed.n;

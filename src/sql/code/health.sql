@@ -1,11 +1,4 @@
-CREATE FUNCTION managed_internal.worker_state(
-    OUT preloaded boolean, OUT launcher_pid integer, OUT refused_at timestamptz, OUT library_version text)
-LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_worker_state';
-COMMENT ON FUNCTION managed_internal.worker_state IS 'Whether the launcher runs, and when it last found no free process.';
-REVOKE ALL ON FUNCTION managed_internal.worker_state FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION managed_internal.worker_state TO managed_models_user;
-
-CREATE VIEW managed_internal.undriven_versions AS
+CREATE OR REPLACE VIEW managed_internal.undriven_versions AS
 WITH RECURSIVE driven (id, parents) AS (
     SELECT id, parents FROM managed_internal.versions
     WHERE retired_at IS NULL AND NOT preview AND (target_lag IS NOT NULL OR kind = 'FULL')
@@ -17,7 +10,7 @@ SELECT id AS version_id, model FROM managed_internal.versions
 WHERE kind = 'MANAGED' AND retired_at IS NULL AND NOT preview AND id NOT IN (SELECT id FROM driven);
 COMMENT ON VIEW managed_internal.undriven_versions IS 'Versions with a lag of DOWNSTREAM that no scheduled model reads.';
 
-CREATE VIEW managed_internal.server_problems (name, detail, hint) AS
+CREATE OR REPLACE VIEW managed_internal.server_problems (name, detail, hint) AS
 SELECT name, detail, hint
 FROM managed_internal.worker_state() w
 JOIN pg_catalog.pg_database d ON d.datname = pg_catalog.current_database()
@@ -52,7 +45,7 @@ WHERE found;
 COMMENT ON VIEW managed_internal.server_problems IS 'What is wrong with the set-up, for health().';
 
 -- Only the model to blame is named, not everything downstream of it.
-CREATE VIEW managed_internal.model_problems (name, detail, hint) AS
+CREATE OR REPLACE VIEW managed_internal.model_problems (name, detail, hint) AS
 SELECT problem.name, problem.detail, problem.hint
 FROM (SELECT DISTINCT ON (version_id) version_id, environment FROM managed_internal.local_pointers
       ORDER BY version_id, environment <> 'prod', environment) p
@@ -65,7 +58,7 @@ LATERAL (VALUES
     ('failures', s.state = 'failing' AND s.cause_id = v.id,
      pg_catalog.format('%s is failing: %s', it.model, s.last_error),
      'Remove the cause, or deploy a corrected query. The worker keeps trying.'),
-    ('failures', s.failures >= 5,
+    ('failures', managed_internal.too_many_failures(s.failures),
      pg_catalog.format('%s is suspended after %s failures: %s', it.model, s.failures, s.last_error),
      pg_catalog.format('Remove the cause, then run SELECT managed.resume%s.', it.arguments)),
     ('lag', s.state IN ('active', 'uninitialized') AND it.lag > v.target_lag + interval '1 second',
@@ -82,7 +75,7 @@ COMMENT ON VIEW managed_internal.model_problems IS 'What is wrong with the model
 
 -- A view, so that health() needs no rights of its own and errors stay hidden
 -- from those who may not see them.
-CREATE VIEW managed_internal.health AS
+CREATE OR REPLACE VIEW managed_internal.health AS
 SELECT c.name, p.name IS NULL AS ok, coalesce(p.detail, c.detail) AS detail, p.hint
 FROM (VALUES
     (1, 'preload', 'the library is preloaded'),
@@ -108,7 +101,7 @@ ORDER BY c.position, p.detail;
 COMMENT ON VIEW managed_internal.health IS 'The rows of health().';
 GRANT SELECT ON managed_internal.health TO managed_models_user;
 
-CREATE FUNCTION managed.health()
+CREATE OR REPLACE FUNCTION managed.health()
 RETURNS TABLE (name text, ok boolean, detail text, hint text)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS 'TABLE managed_internal.health';

@@ -1,44 +1,3 @@
-CREATE TABLE managed.models (
-    name                text PRIMARY KEY,
-    kind                text NOT NULL DEFAULT 'MANAGED',
-    query               text,
-    physical_properties jsonb,
-    clustered_by        text[],
-    description         text,
-    tags                text[],
-    role                name NOT NULL DEFAULT CURRENT_USER,
-    catalog             text,
-    dialect             text,
-    enabled             boolean,
-    owner               text,
-    project             text,
-    stamp               text,
-    cron                text,
-    cron_tz             text,
-    depends_on          text[],
-    columns             text[],
-    column_descriptions jsonb,
-    grain               text[],
-    grains              text[],
-    "references"        text[],
-    table_format        text,
-    grants              jsonb,
-    grants_target_layer text,
-    audits              text[],
-    audit_definitions   text[],
-    start               text,
-    "end"               text,
-    interval_unit       text,
-    retention           text,
-    allow_partials      boolean,
-    optimize_query      boolean,
-    formatting          boolean,
-    ignored_rules       text[],
-    written_properties  text[],
-    column_comments     jsonb,
-    settings            jsonb NOT NULL
-);
-SELECT pg_catalog.pg_extension_config_dump('managed.models', '');
 GRANT SELECT, INSERT, UPDATE, DELETE ON managed.models TO managed_models_user;
 
 COMMENT ON TABLE managed.models IS 'The definitions. Changing one builds nothing until apply, and needs membership of its role.';
@@ -84,32 +43,32 @@ COMMENT ON COLUMN managed.models.settings IS 'The settings that can change a res
 -- None of these functions pins search_path, because the caller's is part of a
 -- definition.  The SQL that they run qualifies every name.
 
-CREATE FUNCTION managed_internal.check_model() RETURNS trigger
+CREATE OR REPLACE FUNCTION managed_internal.check_model() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_check_model';
 COMMENT ON FUNCTION managed_internal.check_model() IS 'Checks a definition and the right to change it, and pins its settings.';
 
-CREATE TRIGGER check_model BEFORE INSERT OR UPDATE OR DELETE ON managed.models
+CREATE OR REPLACE TRIGGER check_model BEFORE INSERT OR UPDATE OR DELETE ON managed.models
 FOR EACH ROW EXECUTE FUNCTION managed_internal.check_model();
 
-CREATE FUNCTION managed.create_model(definition text) RETURNS text
+CREATE OR REPLACE FUNCTION managed.create_model(definition text) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_create_model_from_file';
 COMMENT ON FUNCTION managed.create_model(text) IS 'Defines or redefines a model from a model file, and returns its name. Builds nothing until apply.';
 
-CREATE FUNCTION managed.create_model(
+CREATE OR REPLACE FUNCTION managed.create_model(
     name text, query text, target_lag text, refresh_mode text = 'AUTO', initialize text = 'ON_CREATE')
 RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_create_model';
 COMMENT ON FUNCTION managed.create_model(text, text, text, text, text) IS 'Defines or redefines a MANAGED model, and returns its name. Builds nothing until apply.';
 
-CREATE FUNCTION managed.drop_model(name text, if_exists boolean = false) RETURNS void
+CREATE OR REPLACE FUNCTION managed.drop_model(name text, if_exists boolean = false) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_drop_model';
 COMMENT ON FUNCTION managed.drop_model(text, boolean) IS 'Removes a definition; the next plan shows the model as removed.';
 
-CREATE FUNCTION managed.export_model(model text) RETURNS text
+CREATE OR REPLACE FUNCTION managed.export_model(model text) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_export_model';
 COMMENT ON FUNCTION managed.export_model(text) IS 'The definition as a model file, which create_model reads back unchanged.';
 
-CREATE FUNCTION managed.load_models(archive text, prune boolean = false)
+CREATE OR REPLACE FUNCTION managed.load_models(archive text, prune boolean = false)
 RETURNS TABLE (model text, change text, file text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_load_models';
 COMMENT ON FUNCTION managed.load_models(text, boolean) IS 'Defines a model for each .sql file in the output of "tar ch FOLDER | base64". With prune, drops the other models that the caller may edit.';

@@ -1,0 +1,13 @@
+-- All that an update replaces, in the order in which the parts need one another.
+\ir code/models.sql
+\ir code/versions.sql
+\ir code/capture.sql
+\ir code/environments.sql
+\ir code/lifecycle.sql
+\ir code/refresh.sql
+\ir code/targets.sql
+\ir code/snowflake_ddl.sql
+\ir code/status.sql
+\ir code/audits.sql
+\ir code/table_diff.sql
+\ir code/health.sql
