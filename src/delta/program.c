@@ -20,6 +20,7 @@ typedef struct Compilation
 	Program *program;
 	const Survey *survey;
 	List *columns;
+	bool plain_end;
 } Compilation;
 
 static void
@@ -38,8 +39,11 @@ compile(void *arg)
 	Program *program = compilation->program;
 	Scope outside = {program, compilation->survey};
 	Term *term = mm_translate_visible(copyObject(compilation->survey->query), &outside);
+	Input *result = mm_materialize(program, list_make1(term));
 
-	mm_lay_out(program, mm_materialize(program, list_make1(term)), compilation->columns);
+	if (compilation->plain_end && result->stage->rule != RULE_LINEAR)
+		result = mm_copy_stage(program, result);
+	mm_lay_out(program, result, compilation->columns);
 	if (program->refusal != NULL)
 		return;
 	find_crossings(program);
@@ -49,7 +53,8 @@ compile(void *arg)
 
 /* A query that outgrows the stack or our own limits can still be refreshed in full. */
 Program *
-mm_program_compile(const Survey *survey, List *columns, const char *choices)
+mm_program_compile(const Survey *survey, List *columns, const char *choices,
+				   bool plain_end)
 {
 	Program *program = palloc0(sizeof(Program));
 	ErrorData *error;
@@ -60,7 +65,7 @@ mm_program_compile(const Survey *survey, List *columns, const char *choices)
 	if (program->refusal != NULL)
 		return program;
 
-	error = mm_attempt(compile, &(Compilation){program, survey, columns});
+	error = mm_attempt(compile, &(Compilation){program, survey, columns, plain_end});
 	if (error != NULL && error->sqlerrcode != ERRCODE_STATEMENT_TOO_COMPLEX)
 		ReThrowError(error);
 	if (error != NULL)

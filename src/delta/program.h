@@ -12,10 +12,11 @@
 
 /*
  * "columns" name the result.  Passing the choices of an earlier Program keeps
- * the stages as they were, whatever indexes have come and gone since.
+ * the stages as they were, whatever indexes have come and gone since.  With
+ * "plain_end", the last stage is linear and stores only those columns.
  */
 extern Program *mm_program_compile(const Survey *survey, List *columns,
-								   const char *choices);
+								   const char *choices, bool plain_end);
 
 /* Whether the table that the lookup is on has an index for it. */
 extern bool mm_lookup_is_served(const Lookup *lookup, Oid relid);

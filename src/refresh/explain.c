@@ -42,7 +42,7 @@ mm_refresh_forecast(const Model *model, const Analysis *analysis)
 
 	if (model->refresh_mode == REFRESH_MODE_FULL)
 		return (Forecast){false, "refresh_mode is FULL", NIL};
-	program = mm_program_compile(survey, analysis->columns, NULL);
+	program = mm_program_compile(survey, analysis->columns, NULL, false);
 	if (program->refusal == NULL)
 		return (Forecast){true, NULL, missing_indexes(program)};
 	if (model->refresh_mode == REFRESH_MODE_INCREMENTAL)

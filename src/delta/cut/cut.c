@@ -84,6 +84,12 @@ read_all(Program *program, Input *input)
 	return mm_term(list_make1(atom), NIL, list_delete_last(mm_column_vars(atom)));
 }
 
+Input *
+mm_copy_stage(Program *program, Input *input)
+{
+	return mm_stage(program, RULE_LINEAR, list_make1(read_all(program, input)))->result;
+}
+
 /* The stage that the term alone reads, and is all that the term reads, or NULL. */
 static Stage *
 private_stage(const Term *term)

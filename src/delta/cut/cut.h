@@ -17,6 +17,9 @@
 /* A stage whose result starts with the outputs of these terms, all together. */
 extern Input *mm_materialize(Program *program, List *terms);
 
+/* A linear stage with the result of another, and none of its bookkeeping. */
+extern Input *mm_copy_stage(Program *program, Input *input);
+
 /* Cuts what it can of a term that is about to be copied. */
 extern void mm_share(Program *program, Term *term);
 

@@ -19,7 +19,7 @@ hand_on(const Output *output, TupleTableSlot *row, int weight)
 
 	memcpy(values, row->tts_values, sizeof(Datum) * visible);
 	memcpy(nulls, row->tts_isnull, visible);
-	values[visible] = Int64GetDatum(mm_stored_key(row));
+	values[visible] = Int64GetDatum(mm_stored_key(output->writer, row));
 	nulls[visible] = false;
 	mm_changes_add(output->handed_on, values, nulls, weight);
 }

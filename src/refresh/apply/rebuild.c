@@ -46,12 +46,11 @@ net_computed_row(Datum *values, bool *nulls, void *arg)
 	mm_netting_add(comparison->netting, keyed ? &key : NULL, values, nulls, 1, NULL);
 }
 
-/* A restore can change hashes; taking the stored one has such a row rewritten. */
 static bool
 net_stored_row(TupleTableSlot *row, void *arg)
 {
 	Reconciliation *comparison = arg;
-	int64 key = has_keys(comparison) ? mm_stored_key(row) : 0;
+	int64 key = has_keys(comparison) ? mm_stored_key(comparison->output->writer, row) : 0;
 
 	mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
 				   row->tts_values, row->tts_isnull, -1, &row->tts_tid);
@@ -121,6 +120,30 @@ write_difference(Output *output)
 	mm_writer_apply(output->writer, comparison.netting);
 }
 
+static bool
+correct_key(TupleTableSlot *row, void *arg)
+{
+	const Output *output = arg;
+	int64 key = mm_output_key(output, row->tts_values, row->tts_isnull);
+
+	if (key != mm_stored_key(output->writer, row))
+		mm_writer_set_key(output->writer, row, key);
+	return true;
+}
+
+/*
+ * A restore, a release or another rule can give a row another key.  Left to the
+ * comparison, every such row would be reported as deleted and inserted.
+ */
+static void
+correct_keys(Job *job, const Table *table)
+{
+	Output *output = mm_output_open(job, table, table->stage);
+
+	mm_scan_table(table->relid, correct_key, output);
+	mm_output_close(output);
+}
+
 static void
 fill(Job *job, const Table *table, const Stage *stage)
 {
@@ -144,6 +167,8 @@ mm_rebuild(Job *job)
 	mm_identity_set("join_collapse_limit", "12");
 	mm_identity_set("from_collapse_limit", "12");
 	mm_storage_index_parents(job->binding);
+	if (!job->is_new && !mm_summary_has_digest(&job->last, job->binding))
+		correct_keys(job, llast(job->binding->tables));
 	foreach_item(Table, table, job->binding->tables)
 		fill(job, table, table->stage);
 }

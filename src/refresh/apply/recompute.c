@@ -95,7 +95,7 @@ static bool
 net_stored_row(TupleTableSlot *row, void *arg)
 {
 	Recomputation *recomputation = arg;
-	int64 hash = mm_stored_key(row);
+	int64 hash = mm_stored_key(recomputation->output->writer, row);
 
 	if (has_key(recomputation, row))
 		mm_netting_add(recomputation->netting, &hash, row->tts_values, row->tts_isnull,

@@ -76,8 +76,9 @@ stop_retaining(const Version *version, const char *name)
 }
 
 /*
- * The past of a table that has been replaced goes with it.  Entries from before a
- * pause can stay, since they are older than any instant that may be asked for.
+ * A table is replaced when its visible columns change, and its past goes with it. Entries
+ * from before a pause can stay, since they are older than any instant that may be asked
+ * for.
  */
 static void
 keep_retaining(const Job *job, const char *name, List *columns)

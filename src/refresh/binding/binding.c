@@ -20,6 +20,12 @@
 #include "refresh/binding/binding.h"
 #include "store/store.h"
 
+/*
+ * Raise this when stored rows come to mean something else although the stages'
+ * SQL is the same, as with a new hash function.  Every model then reinitializes.
+ */
+#define STORED_FORMAT 2
+
 #define DIGEST_DIGITS 32
 #define MARK_DIGITS 16
 
@@ -35,6 +41,44 @@ mm_retention_table_name(const Version *version)
 	return psprintf("changes_%s", version->version);
 }
 
+static List *
+stage_columns(const Stage *stage)
+{
+	static const Column key = {KEY_COLUMN, INT8OID, -1, InvalidOid};
+
+	return lappend(list_copy(stage->stored), unconstify(Column *, &key));
+}
+
+/* Whether the table starts with these columns, and shows no others. */
+static bool
+shows(Oid relid, List *columns)
+{
+	return mm_same_columns(list_truncate(mm_store_columns(relid), list_length(columns)),
+						   columns) &&
+		   mm_same_columns(mm_store_visible_columns(relid), columns);
+}
+
+/*
+ * A source's column changes type, or a release keeps other totals, and the last
+ * stage wants other hidden columns than the version's table has.  Replacing or
+ * altering the table would lock its readers out and end its history.  So that
+ * stage gets a table of its own, and the version's is kept as a plain copy.
+ */
+static Program *
+compile_program(const Binding *binding, const Version *version, const char *choices)
+{
+	List *columns = binding->resolution->analysis->columns;
+	Program *program = mm_program_compile(binding->survey, columns, choices, false);
+	Oid relid = mm_store_relation(version->relation);
+	const Stage *last = program->refusal == NULL ? llast(program->stages) : NULL;
+
+	if (last == NULL || last->rule == RULE_LINEAR || !OidIsValid(relid) ||
+		!shows(relid, columns) ||
+		mm_same_columns(mm_store_columns(relid), stage_columns(last)))
+		return program;
+	return mm_program_compile(binding->survey, columns, choices, true);
+}
+
 static void
 choose_method(Binding *binding, const Version *version, const Model *model,
 			  const char *choices)
@@ -48,60 +92,47 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 		binding->refusal = "refresh_mode is FULL";
 	else
 	{
-		Program *program = mm_program_compile(
-			binding->survey, binding->resolution->analysis->columns, choices);
+		Program *program = compile_program(binding, version, choices);
 
 		binding->refusal = program->refusal;
 		binding->program = program->refusal == NULL ? program : NULL;
 	}
 }
 
-/* A full refresh can do with bookkeeping columns that it has no use for. */
-static bool
-fits(const Table *table, Oid relid)
-{
-	List *columns = mm_store_columns(relid);
-
-	if (table->stage != NULL)
-		return mm_same_columns(columns, table->columns);
-	return mm_same_columns(list_truncate(columns, list_length(table->columns)),
-						   table->columns) &&
-		   mm_same_columns(mm_store_visible_columns(relid), table->columns);
-}
-
-static void
+static Table *
 add_table(Binding *binding, const char *name, List *columns, const Stage *stage)
 {
 	Table *table = palloc(sizeof(Table));
 	Oid relid = mm_store_relation(name);
 
 	*table = (Table){pstrdup(name), columns, stage, InvalidOid};
-	if (OidIsValid(relid) && fits(table, relid))
+	if (OidIsValid(relid) && mm_same_columns(mm_store_columns(relid), columns))
 		table->relid = relid;
+	if (stage != NULL)
+		stage->result->table = quote_qualified_identifier(DATA_SCHEMA, name);
 	binding->tables = lappend(binding->tables, table);
+	return table;
 }
 
+/* Full refreshes and the linear rule make do with any hidden columns, or none. */
 static void
 locate_tables(Binding *binding, const Version *version)
 {
-	static const Column key = {KEY_COLUMN, INT8OID, -1, InvalidOid};
+	List *stages = binding->program ? binding->program->stages : NIL;
+	const Stage *last = stages ? llast(stages) : NULL;
+	List *visible = binding->resolution->analysis->columns;
+	Oid relid = mm_store_relation(version->relation);
+	Table *own;
 
-	if (binding->program == NULL)
-	{
-		add_table(binding, version->relation, binding->resolution->analysis->columns,
-				  NULL);
-		return;
-	}
-	foreach_item(Stage, stage, binding->program->stages)
-	{
-		const char *name = stage == llast(binding->program->stages)
-							   ? version->relation
-							   : mm_stage_table_name(version, item_index(stage) + 1);
-
-		stage->result->table = quote_qualified_identifier(DATA_SCHEMA, name);
-		add_table(binding, name,
-				  lappend(list_copy(stage->stored), unconstify(Column *, &key)), stage);
-	}
+	foreach_item(Stage, stage, stages)
+		if (stage != last)
+			(void) add_table(binding, mm_stage_table_name(version, item_index(stage) + 1),
+							 stage_columns(stage), stage);
+	own =
+		add_table(binding, version->relation, last ? stage_columns(last) : visible, last);
+	if ((last == NULL || last->rule == RULE_LINEAR) && OidIsValid(relid) &&
+		shows(relid, visible))
+		own->relid = relid;
 }
 
 /*
@@ -211,8 +242,8 @@ digest(Binding *binding)
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%s %d %s", mm_database_identity(), binding->tracked,
-					 binding->survey->signature.data);
+	appendStringInfo(&text, "%d %s %d %s", STORED_FORMAT, mm_database_identity(),
+					 binding->tracked, binding->survey->signature.data);
 	foreach_item(Table, table, binding->tables)
 	{
 		if (!OidIsValid(table->relid))

@@ -133,7 +133,7 @@ void
 mm_storage_index(const Binding *binding, const Table *table)
 {
 	if (!OidIsValid(mm_key_index(table->relid)))
-		create_index(table->relid, "(" KEY_COLUMN ")");
+		create_index(table->relid, mm_key_index_definition(table->relid));
 	create_lookups(binding->program, table->stage->result, table->relid);
 }
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/tupmacs.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
@@ -174,4 +175,23 @@ mm_sql_image_hash(PG_FUNCTION_ARGS)
 									  : hash_value(PG_GETARG_DATUM(i), parts[i].by_value,
 												   parts[i].length));
 	PG_RETURN_INT64((int64) (hash >> 1));
+}
+
+PG_FUNCTION_INFO_V1(mm_sql_row_hash);
+
+Datum
+mm_sql_row_hash(PG_FUNCTION_ARGS)
+{
+	HeapTupleHeader row = PG_GETARG_HEAPTUPLEHEADER(0);
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row};
+	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row),
+											HeapTupleHeaderGetTypMod(row));
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+	int64 hash;
+
+	heap_deform_tuple(&tuple, desc, values, nulls);
+	hash = mm_image_hash(desc, desc->natts, values, nulls);
+	ReleaseTupleDesc(desc);
+	PG_RETURN_INT64(hash);
 }

@@ -13,6 +13,7 @@
 #include "access/stratnum.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -21,7 +22,9 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -30,6 +33,9 @@
 #include "delta/program.h"
 #include "refresh/rows/image.h"
 #include "refresh/rows/writer.h"
+
+/* Computes the key of a row, for a table that has no column for it. */
+#define ROW_HASH "row_hash"
 
 struct Writer
 {
@@ -181,8 +187,11 @@ mm_writer_is_empty(const Writer *writer)
 }
 
 int64
-mm_stored_key(TupleTableSlot *row)
+mm_stored_key(const Writer *writer, TupleTableSlot *row)
 {
+	if (!writer->has_key)
+		return mm_image_hash(row->tts_tupleDescriptor, writer->columns, row->tts_values,
+							 row->tts_isnull);
 	return DatumGetInt64(row->tts_values[row->tts_tupleDescriptor->natts - 1]);
 }
 
@@ -255,8 +264,9 @@ mm_writer_update(Writer *writer, ItemPointer place, const Datum *values,
 {
 	TupleDesc desc = mm_writer_desc(writer);
 	TupleTableSlot *old = fetch_row(writer, place);
-	TupleTableSlot *new = fill_row(
-		writer, writer->new_row, writer->has_key ? mm_stored_key(old) : 0, values, nulls);
+	TupleTableSlot *new =
+		fill_row(writer, writer->new_row,
+				 writer->has_key ? mm_stored_key(writer, old) : 0, values, nulls);
 
 	if (!mm_images_equal(desc, writer->visible, old->tts_values, old->tts_isnull, values,
 						 nulls))
@@ -269,6 +279,15 @@ mm_writer_update(Writer *writer, ItemPointer place, const Datum *values,
 		return;
 	ExecSimpleRelationUpdate(writer->target, writer->executor, &writer->recheck, old,
 							 new);
+	ResetPerTupleExprContext(writer->executor);
+}
+
+void
+mm_writer_set_key(Writer *writer, TupleTableSlot *stored, int64 key)
+{
+	ExecSimpleRelationUpdate(
+		writer->target, writer->executor, &writer->recheck, stored,
+		fill_row(writer, writer->new_row, key, stored->tts_values, stored->tts_isnull));
 	ResetPerTupleExprContext(writer->executor);
 }
 
@@ -376,11 +395,39 @@ mm_scan_table(Oid relid, StoredCallback callback, void *arg)
 }
 
 static bool
+is_on_row_hash(Relation index)
+{
+	List *expressions = RelationGetIndexExpressions(index);
+	FuncExpr *call = expressions ? linitial(expressions) : NULL;
+
+	return index->rd_index->indkey.values[0] == 0 && IsA(call, FuncExpr) &&
+		   get_func_namespace(call->funcid) ==
+			   get_namespace_oid(INTERNAL_SCHEMA, false) &&
+		   strcmp(get_func_name(call->funcid), ROW_HASH) == 0;
+}
+
+static bool
 is_key_index(Relation index, Relation table)
 {
-	return index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-		   index->rd_index->indkey.values[0] == RelationGetNumberOfAttributes(table) &&
-		   RelationGetIndexPredicate(index) == NIL;
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return false;
+	if (has_key_column(table))
+		return index->rd_index->indkey.values[0] == RelationGetNumberOfAttributes(table);
+	return is_on_row_hash(index);
+}
+
+char *
+mm_key_index_definition(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	char *definition = has_key_column(table)
+						   ? "(" KEY_COLUMN ")"
+						   : psprintf("(" INTERNAL_SCHEMA "." ROW_HASH "(%s.*))",
+									  quote_identifier(RelationGetRelationName(table)));
+
+	table_close(table, NoLock);
+	return definition;
 }
 
 Oid
@@ -390,7 +437,7 @@ mm_key_index(Oid relid)
 	Oid found = InvalidOid;
 	ListCell *cell;
 
-	foreach(cell, has_key_column(table) ? RelationGetIndexList(table) : NIL)
+	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 

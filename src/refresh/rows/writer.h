@@ -43,6 +43,9 @@ extern void mm_writer_delete(Writer *writer, ItemPointer place);
 extern void mm_writer_update(Writer *writer, ItemPointer place, const Datum *values,
 							 const bool *nulls);
 
+/* Moves a stored row to another key, which is no change to the observer. */
+extern void mm_writer_set_key(Writer *writer, TupleTableSlot *stored, int64 key);
+
 /* Carries out what the netting adds up to, and frees it. */
 extern void mm_writer_apply(Writer *writer, Netting *netting);
 
@@ -50,9 +53,12 @@ extern void mm_writer_apply(Writer *writer, Netting *netting);
 extern void mm_scan_table(Oid relid, StoredCallback callback, void *arg);
 extern void mm_writer_find(Writer *writer, int64 key, StoredCallback callback, void *arg);
 
-extern int64 mm_stored_key(TupleTableSlot *row);
+extern int64 mm_stored_key(const Writer *writer, TupleTableSlot *row);
 
 /* The table's B-tree on its keys, or InvalidOid. */
 extern Oid mm_key_index(Oid relid);
+
+/* What follows the table's name in the CREATE INDEX for it. */
+extern char *mm_key_index_definition(Oid relid);
 
 #endif

@@ -48,6 +48,10 @@ CREATE OR REPLACE FUNCTION managed_internal.image_hash(VARIADIC "any") RETURNS b
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_image_hash';
 COMMENT ON FUNCTION managed_internal.image_hash IS 'The same for values that are identical.';
 
+CREATE OR REPLACE FUNCTION managed_internal.row_hash(record) RETURNS bigint
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_row_hash';
+COMMENT ON FUNCTION managed_internal.row_hash IS 'The key of a row, for the index on a table that has no column for it.';
+
 CREATE OR REPLACE FUNCTION managed_internal.tally_step(internal, numeric, bigint) RETURNS internal
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_tally_step';
 CREATE OR REPLACE FUNCTION managed_internal.tally_combine(internal, internal) RETURNS internal
