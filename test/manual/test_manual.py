@@ -36,6 +36,11 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
 
 
+def test_every_page_for_users_has_a_script_for_installcheck():
+    pages = {path.stem for path in ROOT.glob("docs/*.md")} - {"architecture"}
+    assert pages and pages - {path.stem for path in ROOT.glob("sql/*.sql")} == set()
+
+
 def test_everything_in_the_interface_has_a_comment(db):
     comments = dict(db.rows("""
         SELECT oid::regprocedure::text, obj_description(oid, 'pg_proc')
