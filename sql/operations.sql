@@ -25,7 +25,8 @@ TABLE shares;
 UPDATE orders SET amount = 4 WHERE id = 2;
 SELECT action FROM managed.refresh('shares');
 (TABLE shares EXCEPT ALL :query) UNION ALL (:query EXCEPT ALL TABLE shares);
-SELECT action, state, rows_inserted FROM managed.refresh_history WHERE model = 'public.shares' ORDER BY started_at;
+SELECT action, state, rows_inserted FROM managed.refresh_history
+WHERE model = 'public.shares' ORDER BY started_at DESC LIMIT 1;
 
 -- Another member sees a model, but can neither read, refresh nor edit it.
 CREATE ROLE regress_analyst IN ROLE managed_models_user;

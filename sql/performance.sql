@@ -18,8 +18,9 @@ UPDATE orders SET amount = 2 WHERE id <= 3;
 SELECT action, rows_inserted, rows_deleted FROM managed.refresh('totals');
 (TABLE totals EXCEPT ALL :query) UNION ALL (:query EXCEPT ALL TABLE totals);
 
--- A change to most rows is cheaper in full, which still writes only the groups that differ.
+-- With more changes than rows a full refresh is cheaper, and it too writes only the groups that differ.
 UPDATE orders SET amount = 3 WHERE customer < 90;
+UPDATE orders SET amount = 4 WHERE customer < 90;
 SELECT action, rows_inserted, rows_deleted FROM managed.refresh('totals');
 (TABLE totals EXCEPT ALL :query) UNION ALL (:query EXCEPT ALL TABLE totals);
 
