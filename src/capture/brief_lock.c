@@ -28,7 +28,10 @@ set_timeout(const char *name, int milliseconds)
 							 GUC_ACTION_SAVE, true, 0, false);
 }
 
-/* An early deadlock check cancels autovacuum, and makes us the victim of any cycle. */
+/*
+ * If autovacuum holds the table, only our deadlock check cancels it; and in a real
+ * deadlock, whoever checks first is the victim.  So we check early.
+ */
 static void
 lock_or_time_out(void *arg)
 {

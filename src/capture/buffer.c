@@ -23,7 +23,10 @@
 #include "catalog/batches.h"
 #include "common/compat.h"
 
-/* A larger row resets its log, so that logging it can neither fail nor hog memory. */
+/*
+ * Logging a row larger than this could fail or hog memory, so such a row resets its
+ * log instead, and the models that read the log reinitialize.
+ */
 #define MAX_ROW_SIZE ((Size) 64 * 1024 * 1024)
 
 /* Where the rows of a subtransaction begin. */
@@ -98,7 +101,7 @@ find_open_batch(int64 log)
 	return entry ? entry->batch : NULL;
 }
 
-/* Takes it off its list, and lets no more rows in. */
+/* Takes a batch off its list, and lets no more rows into it. */
 static void
 close_batch(Batch *batch)
 {

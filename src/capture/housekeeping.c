@@ -50,7 +50,10 @@ become_cleaner(const Log *log)
 	return mm_try_lock(LOCK_LOG, (INT64CONST(1) << 32) + log->relid, ExclusiveLock);
 }
 
-/* Those who join before we commit will not see this transaction, so it is left out. */
+/*
+ * A version that joins the log before we commit will not see this transaction's
+ * changes, and still needs them.  So the frontier leaves them out.
+ */
 static Frontier *
 committed_frontier(void)
 {

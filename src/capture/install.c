@@ -122,7 +122,7 @@ mm_capture_installer_main(Datum segment_handle)
 		{"default_transaction_read_only", "off"},
 		{"lock_timeout", "300ms"},
 
-		/* The caller's own commit will flush ours. */
+		/* The caller commits after us, and its flush covers our WAL too. */
 		{"synchronous_commit", "off"},
 	};
 	dsm_segment *segment;
@@ -230,7 +230,10 @@ has_exclusive_waiter(Oid relid)
 	return false;
 }
 
-/* Not if it would wait for us, as it would if we created the table or the extension. */
+/*
+ * If this transaction has locked the table against its writers, or has created it or
+ * the extension, a worker would wait for us while we wait for it.
+ */
 static bool
 worker_can_install(Oid relid)
 {

@@ -33,7 +33,7 @@ static bool any_invalid;
 
 PG_FUNCTION_INFO_V1(mm_capture_trigger);
 
-/* Only marks, since the recorder may be in use. */
+/* An invalidation can come while a recorder is in use, so it is marked, not freed. */
 static void
 invalidate_recorders(Datum arg, Oid relid)
 {
@@ -145,7 +145,7 @@ mm_capture_trigger(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "capture() was not called as a trigger");
 
-	/* Any other trigger would log a change twice. */
+	/* A user's trigger on this function would log each change a second time. */
 	if (!mm_trigger_is_ours(call->tg_trigger))
 		return PointerGetDatum(row_unchanged(call));
 

@@ -124,8 +124,9 @@ mm_capture_subscribe(int version_id, List *subscriptions)
 }
 
 /*
- * Events also wait for deferred constraints, long after their statement is over.
- * One that is not over has the table open, or is firing its triggers.
+ * Pending trigger events do not prove that a statement is still writing: those of
+ * deferred constraints outlast theirs.  A statement that is still running also has
+ * the table open, or is firing its triggers.
  */
 static bool
 is_being_written(Oid relid)

@@ -17,8 +17,9 @@ extern List *mm_catalog_reading_views(Oid relid);
 extern List *mm_catalog_view_dependents(Oid view);
 
 /*
- * The OID that the name has in the transaction's MVCC snapshot, which may be older than
- * what name lookup sees, and the number of its columns.  InvalidOid if none.
+ * Under REPEATABLE READ, name lookup can find a relation that is newer than the
+ * transaction's MVCC snapshot.  This returns the OID that the name has in that MVCC
+ * snapshot, or InvalidOid, and the number of its columns there.
  */
 extern Oid mm_catalog_relation_in_snapshot(const char *schema, const char *name,
 										   int *columns);

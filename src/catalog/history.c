@@ -16,7 +16,10 @@
 
 int mm_history_limit = 1000;
 
-/* By chance rather than by count, since a session may add only one entry. */
+/*
+ * A session may add only one entry in its life, and would never reach a count.  So
+ * each entry has a chance of starting a pruning.
+ */
 void
 mm_catalog_prune_history(int version_id)
 {

@@ -243,7 +243,10 @@ mm_catalog_subscribed_columns(int64 log, Bitmapset **columns)
 	return rows != NIL;
 }
 
-/* Until then, a rollback can catch them up incrementally. */
+/*
+ * A version keeps its subscriptions for an hour after it is retired, so that a
+ * rollback in that time can catch it up incrementally.
+ */
 List *
 mm_catalog_retired_subscribers(void)
 {

@@ -237,7 +237,10 @@ mm_outbox_take_failure(const char *target, TimestampTz since)
 	return rows == NIL ? NULL : read_entry(linitial(rows));
 }
 
-/* A drop goes together with all that came before it. */
+/*
+ * Once an object has been dropped, the entry of the drop is pruned together with the
+ * object's earlier ones.  Left alone, those would say that it still exists.
+ */
 void
 mm_outbox_prune(const char *target)
 {

@@ -131,7 +131,7 @@ mm_catalog_has_failures(int id)
 void
 mm_catalog_clear_failures(int id)
 {
-	/* A write to versions is what wakes the scheduler. */
+	/* The scheduler wakes on writes to versions only, hence the idle update. */
 	mm_catalog_run(
 		"WITH woken AS"
 		"  (UPDATE managed_internal.versions SET suspended = suspended WHERE id = $1)"

@@ -11,7 +11,7 @@
 
 #define LOCAL_TARGET ""
 
-/* PostgreSQL has taken the shorter name. */
+/* A snapshot: a frozen definition.  The type Snapshot is PostgreSQL's MVCC snapshot. */
 typedef struct ModelSnapshot
 {
 	int id; /* zero until it is stored */

@@ -359,7 +359,7 @@ check_audits(Definition *definition, Field *field)
 	check_items(definition, field, mm_span_sql);
 }
 
-/* Each may rely on those before it. */
+/* Each check may rely on those before it. */
 static const FieldCheck checks[] = {
 	{FIELD_NAME, check_name},
 	{FIELD_CATALOG, check_catalog},

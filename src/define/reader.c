@@ -391,7 +391,10 @@ read_audits(Field *audits, List *statements, int offset)
 	return others;
 }
 
-/* A lone statement is the query whatever it is, so that the checks say what is wrong. */
+/*
+ * If there is only one statement, it is taken for the query even if it is a DELETE,
+ * say, so that the checks can say what is wrong with it.
+ */
 static void
 read_body(Definition *definition, char *body, Syntax syntax)
 {

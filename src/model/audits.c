@@ -250,7 +250,10 @@ require_argument(const AuditCall *call, const char *name, const Token *macro)
 	return value;
 }
 
-/* A column's name in a string would be a constant, which no audit ever fails. */
+/*
+ * not_null(columns := 'id') would test a constant, and never fail.  So a string is
+ * taken for the name of a column.
+ */
 static char *
 spell_argument(const AuditCall *call, const char *parameter, Span value)
 {

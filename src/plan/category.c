@@ -228,7 +228,10 @@ judge_upstream(const Step *step)
 			CHANGE_INDIRECT_NON_BREAKING,
 			psprintf("it reads a new version of %s", mm_names_join(changed, ", "))};
 
-	/* The versions differ, and yet nothing that decides the rows does. */
+	/*
+	 * The versions differ, yet nothing that decides the rows does: a parent has only
+	 * qualified a column, say.
+	 */
 	if (step->old->preview == step->new->preview)
 		return (Category){CHANGE_METADATA,
 						  mm_step_edits_query(step)

@@ -24,7 +24,10 @@
 
 #define WEEK (7 * SECS_PER_DAY)
 
-/* Each holds some locks until commit, and the worker will soon be back for more. */
+/*
+ * Each snapshot dropped holds some locks until commit, so the worker drops only so
+ * many at a time.
+ */
 #define WORKER_SNAPSHOTS 100
 
 typedef struct Janitor

@@ -271,9 +271,9 @@ plan_in_turn(void *arg)
 }
 
 /*
- * Rather than wait for a deployment that may take hours, this starts again if one
- * commits meanwhile, since it will have seen parts of two states.  Deployments
- * that keep spoiling it are short ones, so then it does wait for its turn.
+ * A deployment may take hours, so a plan does not wait for its lock.  If one commits
+ * while we plan, we may have seen parts of two states, and start again.  If that
+ * keeps happening, the deployments are short ones, and we do wait our turn.
  */
 DeploymentPlan *
 mm_plan_unlocked(Target target, const char *environment, const ApplyOptions *options)

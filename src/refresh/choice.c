@@ -41,7 +41,10 @@ estimated_rows(Oid relid)
 	return rows;
 }
 
-/* Even an empty member that comes or goes is a change, for the summary to take in. */
+/*
+ * An empty partition that is attached or detached changes no row, but the stored
+ * summary must learn of it.  So it counts as one change.
+ */
 static Pending
 pending_in(const Job *job, const MemberRead *read)
 {

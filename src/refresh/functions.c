@@ -53,7 +53,7 @@ refresh_on_demand(FunctionCallInfo fcinfo, RefreshRequest request)
 	return outcomes;
 }
 
-/* Nothing is known yet of its outcome. */
+/* A refresh on a target is only queued, so its rows and times are returned as NULL. */
 static void
 queue_remote_refresh(FunctionCallInfo fcinfo)
 {

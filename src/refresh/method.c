@@ -210,7 +210,10 @@ is_environmental(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
-/* The reason gives only the code: a message can quote rows, and history is for all. */
+/*
+ * An error's message can quote rows, and every member reads the history.  So the
+ * reason gives only the SQLSTATE.
+ */
 static bool
 attempt(Job *job, void (*method)(void *arg), const char *name)
 {

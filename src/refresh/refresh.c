@@ -213,7 +213,10 @@ line_up(void *arg)
 						errhint("Refresh it again.")));
 }
 
-/* Locks that are of no use must go, or those of the next request would be out of order.
+/*
+ * The request may turn out to be unwanted once its locks are held.  Kept, they would
+ * put the next request's locks out of order, so they are taken in a subtransaction
+ * that can be rolled back.
  */
 static bool
 line_up_if_wanted(Refresh *refresh)
@@ -324,7 +327,10 @@ name_model(void *version)
 	errcontext("while refreshing model %s", ((const Version *) version)->model);
 }
 
-/* An error can quote rows, which are not for whoever merely reads a model downstream. */
+/*
+ * An error upstream can quote that model's rows, which whoever refreshes a model
+ * downstream may have no right to see.
+ */
 static void
 conceal_error(const Version *version)
 {

@@ -336,7 +336,10 @@ mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed)
 	}
 	set_schedules(ledger, concerned, false);
 
-	/* To ask again after a failure shifts nothing. */
+	/*
+	 * A suspend() that is repeated after its statement failed changes nothing in the
+	 * catalog, so every wanted table is compared with the ledger.
+	 */
 	set_schedules(ledger, resumed == NIL ? wanted_tables : concerned, true);
 }
 

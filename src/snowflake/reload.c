@@ -121,8 +121,10 @@ queue_reload(void *arg)
 				   deployed_member(ledger, lineup, last->model, table->environment));
 }
 
-/* Each goes as the last did.  One that cannot be written fails, and waits for its next
- * turn. */
+/*
+ * Each reload is queued like the table's last load.  If its statement cannot be
+ * written, it is recorded as failed, and tried again at the next time of its cron.
+ */
 void
 mm_reloads_queue(void)
 {

@@ -3,9 +3,9 @@
  *		Sending a target's outbox, one statement at a time.
  *
  * A session lock makes one process the target's sender.  It commits what it is
- * about to do before it does it, so that whoever comes after a crash knows
- * which request may have reached Snowflake, and asks instead of repeating it.
- * While it waits for the network it holds no snapshot and no other lock.
+ * about to do before it does it, so that whoever comes after a crash knows which
+ * request may have reached Snowflake, and asks instead of repeating it.  While
+ * it waits for the network it holds no MVCC snapshot and no other lock.
  */
 #include "postgres.h"
 
@@ -218,7 +218,9 @@ deliver(Courier *courier, OutboxEntry *entry)
 	answer = error ? unprepared(&delivery, error)
 				   : mm_client_submit(delivery.account, &delivery.submission);
 
-	/* A table that someone has dropped costs nothing more, which is all that was asked.
+	/*
+	 * If the table to suspend has been dropped by hand, it is not refreshing, which
+	 * is all that was asked.
 	 */
 	if (answer.not_found && entry->effect == EFFECT_SUSPEND)
 		answer.outcome = OUTCOME_SUCCEEDED;

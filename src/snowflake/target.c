@@ -117,7 +117,10 @@ lineup_of(const DeploymentPlan *plan, const Account *account)
 	return mm_lineup(account, snapshots);
 }
 
-/* Whether what is above it does not bind the lags of those below. */
+/*
+ * Snowflake compares a lag with the nearest ones upstream, looking through views and
+ * DOWNSTREAM tables.  Any other table ends that search.
+ */
 static bool
 ends_lag_chain(const Member *member)
 {
@@ -211,7 +214,10 @@ announce(const Ledger *ledger)
 	mm_worker_wake_at_commit();
 }
 
-/* The janitor need not have credentials: what it removes goes as it came. */
+/*
+ * The janitor's caller may have no user mapping.  A DROP is then sent as the role
+ * that created the object.
+ */
 static void
 send_as_creator_if_needed(Ledger *ledger, const RemoteObject *object)
 {

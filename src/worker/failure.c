@@ -130,8 +130,9 @@ mm_failure_record(const Schedule *schedule, const Failure *failure)
 }
 
 /*
- * The crashes may well have had another cause, so this is a wait.  A crash empties
- * the timetable, so an attempt in there means that the wait has been served.
+ * The server may have crashed for another reason than this model, so the model is put
+ * off, not suspended.  A crash empties the timetable, so if that shows an attempt,
+ * the model has been put off since the last crash and may run now.
  */
 bool
 mm_failure_wait_after_crashes(const Schedule *schedule, const Task *task)

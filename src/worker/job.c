@@ -118,7 +118,10 @@ reusable_instant(const ScheduledRun *job, const Bitmapset *roots)
 	{
 		TimestampTz current_at = task->standing.current_at;
 
-		/* The cure for a failure may be in newer data. */
+		/*
+		 * A version that has failed may succeed on newer data, so it gets a new
+		 * instant.
+		 */
 		if (task->version->last_error != NULL || current_at > instant ||
 			(current_at < instant && bms_is_member(task->position, roots)))
 			return 0;
@@ -148,7 +151,10 @@ refresh(void *arg)
 	job->results = mm_refresh(&job->request);
 }
 
-/* The blame for what is not ours, such as an inlined view, falls on the last of ours. */
+/*
+ * The version that failed may not be among those running, as an inlined VIEW is not.
+ * The last of those is blamed then.
+ */
 static const Task *
 find_culprit(const ScheduledRun *job)
 {
@@ -163,7 +169,7 @@ find_culprit(const ScheduledRun *job)
 	return culprit;
 }
 
-/* Refreshing a view records no progress. */
+/* The refresh of a VIEW records no progress, so its failure is cleared here. */
 static void
 confirm_view(const LiveVersion *view, TimestampTz checked_at)
 {

@@ -66,7 +66,10 @@ free_slot(Slot *slot, Database *database, TimestampTz now)
 {
 	if (database != NULL && !slot->is_sender)
 	{
-		/* Back of the queue, however late its work. */
+		/*
+		 * A database that has just had a worker goes behind those that are waiting,
+		 * however late its own work is.
+		 */
 		database->report.next_due = Max(database->report.next_due, now);
 		if (slot->report.as_of != 0)
 			database->failures = 0;

@@ -28,7 +28,7 @@ typedef struct IdleCheck
 	bool current;
 } IdleCheck;
 
-/* Only a refresh clears a failure. */
+/* A probe cannot clear a failure, so a failing version always needs a refresh. */
 static bool
 may_be_current(const Task *task)
 {

@@ -22,7 +22,10 @@
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 
-/* A cast would check the domain's constraints, so this is an element of a NULL array. */
+/*
+ * Casting NULL to a NOT NULL domain would fail, so for a domain this takes an element
+ * of a NULL array, which is not checked.
+ */
 static Node *
 null_of_domain(Oid domain, Oid collation)
 {

@@ -34,7 +34,10 @@ mm_stage(Program *program, Rule rule, List *arms)
 	Stage *stage = palloc0(sizeof(Stage));
 	List *columns = mm_expression_columns(((Term *) linitial(arms))->outputs);
 
-	/* A type modifier is a promise, and holds only if every arm makes it. */
+	/*
+	 * If one arm gives varchar(5) and another varchar(9), the column can promise
+	 * neither length.  So it keeps a type modifier only if every arm has the same.
+	 */
 	foreach_item(Term, arm, arms)
 		foreach_item(Column, column, mm_expression_columns(arm->outputs))
 		{
@@ -163,7 +166,10 @@ mm_linearize_rows(Program *program, Atom *atom)
 	atom->rows->arms = linear_arms(program, atom->rows->arms);
 }
 
-/* A source that recomputing these keys of the term would read whole, or NULL. */
+/*
+ * If the keys are all constants, as with no PARTITION BY, there is one group, and any
+ * change would reread the term's sources whole.  Refuses if it has one.
+ */
 void
 mm_refuse_whole_source(Program *program, const Term *term, List *keys,
 					   const char *construct)
@@ -193,8 +199,10 @@ operator_name(const Atom *atom)
 }
 
 /*
- * Rereading a stored copy of the source would be a full refresh in all but name.
- * A key that is constant in some arms only, as padding is, just makes a group.
+ * An operator with no key rereads all its rows after any change.  That is refused
+ * before they are stored, since rereading a copy of a source is a full refresh too.
+ * A key that is constant in some arms only, such as an outer join's NULL padding,
+ * still divides the rows into groups.
  */
 static void
 check_keys(Program *program, const Atom *atom)
@@ -208,9 +216,9 @@ check_keys(Program *program, const Atom *atom)
 }
 
 /*
- * These have no key, but need only the first few of their rows, so the rows
- * are stored and indexed.  For one table and nothing more, an index on that
- * table and a full refresh do the same without a copy.
+ * An operator such as LIMIT has no key, but needs only the first few of its rows, so
+ * the rows are stored and indexed.  If the whole query is a LIMIT over one table, an
+ * index on that table and a full refresh do the same without a copy.
  */
 static Input *
 store_rows(Program *program, Atom *atom)
@@ -252,7 +260,10 @@ stage_operator(Program *program, const Atom *original)
 	return mm_operator_stage(program, RULE_KEYED, atom, mm_column_vars(atom))->result;
 }
 
-/* As a count, whose stage tells its readers only when the answer changes. */
+/*
+ * An EXISTS is stored as a count, so that its stage hands on a change only when the
+ * count reaches or leaves zero.
+ */
 static Input *
 stage_exists(Program *program, const Atom *atom)
 {

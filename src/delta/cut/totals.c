@@ -326,7 +326,10 @@ integer_result(TotalsBuilder *builder, const Aggref *call, const Exact *exact)
 	return mm_when(mm_is_positive(count), result);
 }
 
-/* As extremes, these would reread their group whenever a row agreed with them. */
+/*
+ * Kept like min and max, bool_and and bool_or would reread their group whenever a row
+ * left that agreed with the result.  So they are made from counts.
+ */
 static Node *
 truth_result(TotalsBuilder *builder, const Aggref *call)
 {
@@ -384,8 +387,9 @@ equal_is_identical(const Column *column)
 }
 
 /*
- * A group of 1.0 and 1.00 shows one of them, which must be one that it still
- * has.  While the images of its keys add up to so many of that one, it does.
+ * A group with the keys 1.0 and 1.00 shows one of the two, and the last row that is
+ * spelled so may leave.  So the hashes of its keys' images are summed.  While the sum
+ * is the row count times the hash of the key shown, all rows are spelled so.
  */
 static void
 add_keys(TotalsBuilder *builder)

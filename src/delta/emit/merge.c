@@ -204,7 +204,10 @@ emit_merger(Emitter *emitter, const Stage *stage, List *totals, const Bitmapset 
 	mm_emit_close(emitter);
 }
 
-/* An extreme is known to be still there only if it beats all that was removed. */
+/*
+ * If a removed value equals the stored min or max, it may have been the only such
+ * row.  So the extreme is known to remain only if it beats all that was removed.
+ */
 static char *
 verdict(Emitter *emitter, const Stage *stage, List *totals)
 {
@@ -238,7 +241,10 @@ verdict(Emitter *emitter, const Stage *stage, List *totals)
 					GROUP_IS_EMPTY, unless_empty);
 }
 
-/* Outputs are not evaluated for a group that does not stand, where they could fail. */
+/*
+ * An output such as sum / count could fail for a group that is empty or must be
+ * recomputed, so outputs are evaluated only for a group that stands.
+ */
 void
 mm_emit_merge(Emitter *emitter, const Stage *stage, const Bitmapset *changed)
 {

@@ -203,7 +203,10 @@ calls_user_code(Node *node, void *arg)
 							expression_tree_walker(node, calls_user_code, arg));
 }
 
-/* An expression could make the refresh of a parent fail, so those get only columns. */
+/*
+ * An index on 1 / x would make the refresh of a parent fail for its child's sake, so
+ * the tables of parents get indexes on plain columns only.
+ */
 static bool
 can_be_indexed(const Input *input, Node *operand)
 {

@@ -102,7 +102,7 @@ needs_catching_up(const DeploymentPlan *plan, const Step *step, const Shift *shi
 		shift != NULL &&
 		(shift->before == NULL || (shift->before->suspended && !step->new->suspended));
 
-	/* What was left for the schedule to load may be wanted at once now. */
+	/* A model that was ON_SCHEDULE, and is still empty, may be ON_CREATE now. */
 	if (step->action != STEP_NONE && step->new->model->kind == KIND_MANAGED &&
 		!step->new->model->initialize_on_schedule &&mm_local_version(step->new)
 				->data_timestamp == 0)

@@ -283,7 +283,10 @@ planned_model(const char *name, void *plan)
 	return NULL;
 }
 
-/* This only refines a category, so a promotion does not wait for a source over it. */
+/*
+ * Analysing the two queries locks their sources, but only refines a category.  A
+ * promotion should not wait for a source on that account.
+ */
 static void
 resolve_edit(void *arg)
 {

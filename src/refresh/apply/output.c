@@ -85,7 +85,10 @@ require_assumptions(const Output *output)
 						errmsg("a function, type or schema changed during the refresh")));
 }
 
-/* A check at the end of the refresh would miss a change that had been undone. */
+/*
+ * A function may be replaced during one statement and put back during a later one.  A
+ * check at the end of the refresh would miss that, so each statement has its own.
+ */
 void
 mm_output_compute(const Output *output, const char *sql, QueryEnvironment *environment,
 				  const Consumer *consumer)

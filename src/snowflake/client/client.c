@@ -230,7 +230,10 @@ judge(Conversation *talk)
 			return talk->refusals > 1 ? VERDICT_GIVE_UP : VERDICT_TRY_AGAIN;
 		case 403:
 		case 404:
-			/* Being shut out now says nothing of an earlier submission. */
+			/*
+			 * If an earlier submission may have arrived, a refusal of our credentials
+			 * now does not show that the statement never ran.
+			 */
 			if (!polled && talk->repeated)
 				return VERDICT_GIVE_UP;
 			break;

@@ -123,7 +123,10 @@ group_key(QueryLevel *scope, Index reference)
 	return entry->resjunk ? mm_sf_apply("@1::TEXT", text) : psprintf("%d", entry->resno);
 }
 
-/* If so, its text must appear whole wherever it is used, for Snowflake to match it. */
+/*
+ * Snowflake matches an expression with GROUP BY by its text, so that of a key must
+ * appear whole wherever it is used.
+ */
 bool
 mm_sf_is_group_key(const QueryLevel *scope, const void *node)
 {
