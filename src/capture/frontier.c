@@ -3,9 +3,10 @@
  *		Which entries of a log an MVCC snapshot sees.
  *
  * A frontier covers the transactions below its xmax and none from there on, with
- * exceptions, of which it covers the commands below some limit.  A transaction
- * in progress has the limit zero, and the one that took the MVCC snapshot has the
- * MVCC snapshot's command id.  As text it is "xmax xid:limit xid:limit ...".
+ * exceptions.  Each exception has a limit, and only its commands below that are
+ * covered: zero for a transaction that was in progress, and the current command
+ * id for the one that took the MVCC snapshot.  As text it is "xmax xid:limit
+ * xid:limit ...".
  */
 #include "postgres.h"
 

@@ -155,9 +155,9 @@ mm_capture_require_settled(Oid relid, const char *model)
 }
 
 /*
- * Readers do not keep a trigger from being disabled, so the MVCC snapshot may include
- * unrecorded changes that came after the inspection.  If so, it includes the
- * disabling too.
+ * Our lock does not keep a loader from disabling a trigger after we inspected it, and
+ * then writing unrecorded rows.  An MVCC snapshot that sees those rows also sees the
+ * disabling, so the triggers are inspected again under it.
  */
 static bool
 was_recording(const Subscription *subscription)

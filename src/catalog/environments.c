@@ -101,7 +101,10 @@ mm_catalog_set_pointers(const char *target, const char *environment, List *snaps
 		suspensions = lappend_int(suspensions, snapshot->suspended);
 	}
 
-	/* EXCEPT is never a nested loop, whatever size the kept plan expects. */
+	/*
+	 * The kept plan may have been made for a few models, and now get thousands.  So
+	 * this uses EXCEPT, which is never planned as a nested loop.
+	 */
 	mm_catalog_run("DELETE FROM managed_internal.pointers"
 				   " WHERE target = $1 AND environment = $2 AND model = ANY (ARRAY("
 				   "   SELECT model FROM managed_internal.pointers"
@@ -157,7 +160,10 @@ mm_catalog_deployment(const char *target, const char *environment, int64 id)
 					   mm_arg_text(target), mm_arg_text(environment), mm_arg_int64(id)));
 }
 
-/* Those of an expired environment of the same name do not count. */
+/*
+ * An environment may have expired and been created again.  The deployments of the
+ * earlier one do not count.
+ */
 Deployment *
 mm_catalog_previous_deployment(const char *target, const char *environment)
 {

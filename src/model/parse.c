@@ -163,7 +163,10 @@ mm_check_select(const char *sql, Syntax syntax)
 void
 mm_blank_trailing_commas(char *sql, Syntax syntax)
 {
-	/* The words are reserved, so none of these could follow a comma otherwise. */
+	/*
+	 * A comma before one of these is a trailing one: the words are reserved, so none
+	 * can be the name of a column.
+	 */
 	static const char *const enders[] = {"from",  "where", "group",		"having",
 										 "order", "union", "intersect", "except",
 										 ")",	  "]",	   ";",			NULL};

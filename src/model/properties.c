@@ -232,7 +232,10 @@ read_value(WrittenProperty *written, Span value)
 		property->form = PROPERTY_NUMBER;
 }
 
-/* Its key is the first word, and a second unless that is all that follows it. */
+/*
+ * A clause has no "=", as in frozen where (x < 1).  Its key is its first word, or its
+ * first two if the second token is a word too.
+ */
 static void
 read_clause(WrittenProperty *written, Span span)
 {

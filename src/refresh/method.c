@@ -47,9 +47,10 @@ covers(List *subscriptions, const MemberLog *log)
 }
 
 /*
- * Starting over is the time to reconsider what was chosen from the indexes.  DDL
- * meanwhile can give the binding a log that the draft lacked.  If another model
- * has that table captured, all would look well, but its log would not be kept.
+ * Compiles a draft with fresh choices from the sources' indexes, provides capture for
+ * it, and compiles again.  A partition attached in between gives the binding a member
+ * that the draft lacked.  If another model has that table captured, all would look
+ * well, but we would not be subscribed to its log.
  */
 static Binding *
 start_over(Job *job)

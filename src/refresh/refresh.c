@@ -234,9 +234,10 @@ line_up_if_wanted(Refresh *refresh)
 }
 
 /*
- * A table that replaces another comes with its indexes, which shows early that they
- * still fit.  But only without them is it loaded so that older MVCC snapshots see the
- * rows.
+ * A table that replaces another is created with its indexes, so that one that no
+ * longer fits fails early.  But a reader with an older MVCC snapshot must see its
+ * rows, and only a table without indexes is loaded frozen.  So they are lifted for
+ * the load.
  */
 static void
 prepare_load(RefreshStep *step)

@@ -29,7 +29,9 @@ static const char *const dynamic_keys[] = {"target_lag", "warehouse", "refresh_m
 static const char *const retention_keys[] = {"data_retention_time_in_days",
 											 "max_data_extension_time_in_days"};
 
-/* A preview stays as well protected as its table.  A clause's key is two words at most.
+/*
+ * The clauses that a preview keeps, so that its rows are as well protected as the
+ * dynamic table's.  A clause's key is its first two words at most.
  */
 static const char *const access_keys[] = {
 	"row access",		"with row", "aggregation policy",
@@ -96,7 +98,10 @@ is_snowflake_lag(const char *text)
 	return false;
 }
 
-/* The lag in force may be another environment's, so the text cannot be trusted alone. */
+/*
+ * A shared table gets the tightest lag of its environments, which may not be the one
+ * written in this model.  So the written text serves only for people to read.
+ */
 static char *
 lag_value(const RemoteTable *table, const char *written)
 {

@@ -63,7 +63,10 @@ alter(Ledger *ledger, const RemoteObject *object, const RemoteTable *table,
 	}
 }
 
-/* Even a superseded table may not have a shorter lag than its parent. */
+/*
+ * Snowflake refuses to give a table a longer lag than one that reads it, even a
+ * superseded one.  So the lags of such readers are raised first.
+ */
 static void
 make_room_for_lag(Ledger *ledger, const RemoteObject *parent, int64 lag)
 {

@@ -105,7 +105,10 @@ read_slot(Slot *slot, TimestampTz now)
 		mm_slot_terminate(slot);
 }
 
-/* No report that was begun earlier can put it off again. */
+/*
+ * A worker's report that was begun before now may have missed the new work.  Moving
+ * as_of keeps such a report from putting the database off again.
+ */
 static void
 make_due(Database *database, TimestampTz now)
 {

@@ -84,7 +84,10 @@ read_database(Schedule **schedule, Report *report)
 	if (settings_have_changed())
 		return OUTDATED;
 
-	/* In this order, since an empty catalog is whole too. */
+	/*
+	 * An empty catalog counts as whole, and a restore may fill it just afterwards.
+	 * So the schedule is loaded first, and checked second.
+	 */
 	*schedule = mm_schedule_load();
 	if (!mm_database_is_whole())
 		return NOT_READY;
@@ -100,8 +103,9 @@ report_next(Report *report, TimestampTz next)
 }
 
 /*
- * A child of two saturated parents would never find both free.  So when it finds
- * one of them busy, the other is not started again.
+ * If two parents each refresh without pause, since neither can keep its lag, their
+ * child would never find both free.  So when it finds one of them busy, the other is
+ * not started again.
  */
 static Bitmapset *
 parents_to_hold_back(const Task *task, const Task *blocker)

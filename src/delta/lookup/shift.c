@@ -138,7 +138,10 @@ apply(char *name, Node *left, Node *right)
 							left, right, NULL, -1);
 }
 
-/* An integer stops at the end of its range, where it often stands for "no limit". */
+/*
+ * A bigint at the end of its range often stands for "no limit", and shifting it would
+ * overflow.  So the result stops at that end.
+ */
 static Node *
 subtract(Node *value, int64 amount)
 {

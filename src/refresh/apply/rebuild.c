@@ -149,7 +149,10 @@ fill(Job *job, const Table *table, const Stage *stage)
 {
 	Output *output = mm_output_open(job, table, stage);
 
-	/* A new table has pages only if an earlier attempt was rolled back. */
+	/*
+	 * A new table holds no rows, though an attempt that was rolled back may have left
+	 * it pages.
+	 */
 	if (mm_writer_is_empty(output->writer) || (output->is_own && job->is_new))
 		load(output);
 	else

@@ -40,7 +40,10 @@ invalidate_all(Datum arg, int cache, uint32 hash)
 	all_invalid_at = ++invalidations;
 }
 
-/* Every table has a type, so each temporary table comes through here twice. */
+/*
+ * Creating or dropping any table, even a temporary one, invalidates its row type.  So
+ * this is called often, and must not void every binding.
+ */
 static void
 invalidate_types(Datum arg, int cache, uint32 hash)
 {

@@ -20,8 +20,9 @@ add_read(List *reads, const MemberLog *log, Membership membership)
 }
 
 /*
- * The log that left this mark, if its table and capture are as they were.  The
- * lock comes after the MVCC snapshot, but a rewrite in between would change the mark.
+ * For a member that has left its source: its MemberLog, if the table and its capture
+ * still match the mark that the last refresh stored.  We lock it after taking the
+ * MVCC snapshot, which is safe since a rewrite in between would change the mark.
  * Whoever holds the table now is likely to be dropping it, so we do not wait.
  */
 static MemberLog *

@@ -161,7 +161,7 @@ exchange(Conversation *talk)
 	else
 		path = psprintf("/%s?partition=%d", submission->handle, talk->partition);
 
-	/* A slow account must not hold back vacuum. */
+	/* The request may take long, and a catalog MVCC snapshot would hold back vacuum. */
 	InvalidateCatalogSnapshotConditionally();
 	talk->response =
 		call(talk->account, talk->token, path, body,
