@@ -15,17 +15,24 @@
 #include "common/lists.h"
 
 /*
+ * Marks a model's identity, which the user alone does not: a model may belong to the
+ * extension's owner.  It is a spare bit of the server's security context, so that an
+ * abort puts it back with the user.
+ */
+#define SECURITY_MODEL_ROLE 0x40000000
+
+/*
  * The operation is security-restricted, so that the role's code can neither
  * change role nor leave anything behind to run later as the caller.
  */
 static Identity
-switch_user(Oid role)
+switch_user(Oid role, int mark)
 {
 	Identity previous;
 
 	GetUserIdAndSecContext(&previous.user, &previous.security_context);
-	SetUserIdAndSecContext(role, previous.security_context |
-									 SECURITY_LOCAL_USERID_CHANGE |
+	SetUserIdAndSecContext(role, (previous.security_context & ~SECURITY_MODEL_ROLE) |
+									 mark | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	previous.guc_level = NewGUCNestLevel();
 	mm_identity_set("search_path", "pg_catalog, pg_temp");
@@ -39,7 +46,7 @@ switch_user(Oid role)
 Identity
 mm_become_role(Oid role, List *settings)
 {
-	Identity previous = switch_user(role);
+	Identity previous = switch_user(role, SECURITY_MODEL_ROLE);
 
 	foreach_item(DefElem, setting, settings)
 	{
@@ -55,7 +62,7 @@ mm_become_role(Oid role, List *settings)
 Identity
 mm_become_extension_owner(void)
 {
-	return switch_user(mm_extension_owner());
+	return switch_user(mm_extension_owner(), 0);
 }
 
 void
@@ -63,6 +70,18 @@ mm_identity_restore(Identity previous)
 {
 	AtEOXact_GUC(false, previous.guc_level);
 	SetUserIdAndSecContext(previous.user, previous.security_context);
+}
+
+void
+mm_require_model_identity(void)
+{
+	Oid user;
+	int context;
+
+	GetUserIdAndSecContext(&user, &context);
+	if ((context & SECURITY_MODEL_ROLE) == 0)
+		elog(ERROR, "a model's code was about to run outside its role, as \"%s\"",
+			 GetUserNameFromId(user, false));
 }
 
 void

@@ -26,6 +26,13 @@ extern Identity mm_become_role(Oid role, List *settings);
 extern Identity mm_become_extension_owner(void);
 extern void mm_identity_restore(Identity previous);
 
+/*
+ * Raises unless the innermost identity came from mm_become_role.  Whatever analyses,
+ * folds or runs a user's SQL calls this first: even reading a literal can run the
+ * CHECK of a domain.
+ */
+extern void mm_require_model_identity(void);
+
 /* Changes a setting until the innermost identity is restored. */
 extern void mm_identity_set(const char *name, const char *value);
 

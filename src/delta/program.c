@@ -8,6 +8,7 @@
 #include "utils/ruleutils.h"
 
 #include "common/attempt.h"
+#include "common/identity.h"
 #include "common/lists.h"
 #include "delta/cut/cut.h"
 #include "delta/emit/emit.h"
@@ -59,6 +60,7 @@ mm_program_compile(const Survey *survey, List *columns, const char *choices,
 	Program *program = palloc0(sizeof(Program));
 	ErrorData *error;
 
+	mm_require_model_identity();
 	program->refusal = survey->refusal;
 	program->choices = "";
 	program->earlier_choices = choices;

@@ -23,6 +23,7 @@
 #include "utils/ruleutils.h"
 
 #include "catalog/models.h"
+#include "common/identity.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "model/fingerprint.h"
@@ -322,7 +323,13 @@ List *
 mm_model_declared_columns(const Model *model)
 {
 	List *columns = NIL;
+	Identity previous;
 
+	if (model->declared_columns == NIL)
+		return NIL;
+
+	/* A child asks for those of its parent, which may have another role. */
+	previous = mm_become_model(model);
 	foreach_item(DefElem, declared, model->declared_columns)
 	{
 		Oid type;
@@ -332,6 +339,7 @@ mm_model_declared_columns(const Model *model)
 		columns = lappend(columns, make_column(declared->defname, type, typmod,
 											   get_typcollation(type)));
 	}
+	mm_identity_restore(previous);
 	return columns;
 }
 
@@ -414,6 +422,7 @@ analyze_select(const Model *model, SelectStmt *select, List *parents, Blame *bla
 {
 	Analyzer analyzer = {model, parents, select};
 
+	mm_require_model_identity();
 	analyzer.pstate = make_parsestate(NULL);
 	analyzer.pstate->p_sourcetext = model->query;
 	analyzer.analysis = palloc0(sizeof(Analysis));

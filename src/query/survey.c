@@ -35,6 +35,7 @@
 #include "utils/syscache.h"
 
 #include "common/compat.h"
+#include "common/identity.h"
 #include "common/lists.h"
 #include "query/clock.h"
 #include "query/signature.h"
@@ -519,6 +520,7 @@ mm_survey(const Analysis *analysis)
 	Survey *survey = palloc0(sizeof(Survey));
 	Walk walk = {survey};
 
+	mm_require_model_identity();
 	survey->query = copyObject(analysis->query);
 	initStringInfo(&survey->signature);
 	if (analysis->has_clock_literal)

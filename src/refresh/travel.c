@@ -9,7 +9,6 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -27,6 +26,7 @@
 #include "common/call.h"
 #include "common/lists.h"
 #include "refresh/apply/retention.h"
+#include "refresh/rows/json.h"
 #include "refresh/rows/rowset.h"
 #include "store/pointer.h"
 #include "store/store.h"
@@ -39,6 +39,7 @@ typedef struct PastRead
 	Oid retained; /* InvalidOid if no refresh has had anything to retain yet */
 	TupleDesc visible;
 	Netting *netting;
+	JsonShape *json;
 	MemoryContext row_memory;
 } PastRead;
 
@@ -191,14 +192,10 @@ hold_relation_of_type(Oid type)
 static LocalPointer *
 pointer_of_type(Oid type)
 {
-	Oid view = hold_relation_of_type(type);
-	char *model = get_rel_relkind(view) == RELKIND_VIEW ? mm_pointer_model(view) : NULL;
+	LocalPointer *pointer = mm_pointer_of_view(hold_relation_of_type(type));
 
-	if (model != NULL)
-		foreach_item(LocalPointer, pointer, mm_catalog_model_pointers(model))
-			if (pointer->version_id != 0 &&
-				mm_pointer_find(pointer->model, pointer->environment) == view)
-				return pointer;
+	if (pointer != NULL)
+		return pointer;
 	ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 					errmsg("%s is not a deployed model", format_type_be(type)),
 					errhint("Pass the model as in NULL::sales.by_customer.")));
@@ -225,16 +222,6 @@ mm_sql_at(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static Jsonb *
-entry_as_jsonb(const PastRead *past, const TupleTableSlot *entry)
-{
-	HeapTuple row = heap_form_tuple(past->visible, entry->tts_values, entry->tts_isnull);
-	Datum json = DirectFunctionCall1(row_to_json, HeapTupleGetDatum(row));
-
-	return DatumGetJsonbP(
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(json))));
-}
-
 static bool
 return_later_entry(TupleTableSlot *entry, void *arg)
 {
@@ -244,9 +231,10 @@ return_later_entry(TupleTableSlot *entry, void *arg)
 	if (entry_time(past, entry) <= past->instant)
 		return true;
 	previous = MemoryContextSwitchTo(past->row_memory);
-	mm_return_row(past->fcinfo, mm_arg_timestamp(entry_time(past, entry)),
-				  (Argument){INT4OID, Int32GetDatum(entry_weight(past, entry)), false},
-				  mm_arg_jsonb(entry_as_jsonb(past, entry)));
+	mm_return_row(
+		past->fcinfo, mm_arg_timestamp(entry_time(past, entry)),
+		(Argument){INT4OID, Int32GetDatum(entry_weight(past, entry)), false},
+		mm_arg_jsonb(mm_row_as_jsonb(past->json, entry->tts_values, entry->tts_isnull)));
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(past->row_memory);
 	return true;
@@ -266,7 +254,7 @@ mm_sql_changes(PG_FUNCTION_ARGS)
 	mm_require_argument(fcinfo, 1, "since");
 	past = open_retained(fcinfo, model, environment);
 	InitMaterializedSRF(fcinfo, 0);
-	(void) BlessTupleDesc(past.visible);
+	past.json = mm_json_shape(past.visible);
 	if (OidIsValid(past.retained))
 		mm_scan_table(past.retained, return_later_entry, &past);
 	return (Datum) 0;

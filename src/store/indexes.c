@@ -12,9 +12,12 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
 #include "parser/parser.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
@@ -94,17 +97,66 @@ index_error_context(void *arg)
 	errcontext("index (%s) of model \"%s\"", index->key, index->model);
 }
 
+static IndexStmt *
+parse_index(const char *sql)
+{
+	return castNode(IndexStmt,
+					linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
+}
+
 /* The IndexElems.  Whatever else the text might have slipped in is left behind. */
 static List *
 parse_key(const char *key)
 {
-	List *statements =
-		raw_parser(psprintf("CREATE INDEX ON t (%s\n)", key), RAW_PARSE_DEFAULT);
-
-	return castNode(IndexStmt, linitial_node(RawStmt, statements)->stmt)->indexParams;
+	return parse_index(psprintf("CREATE INDEX ON t (%s\n)", key))->indexParams;
 }
 
-/* DefineIndex, since the model's role has no CREATE privilege on the schema. */
+static bool
+has_expressions(const IndexStmt *statement)
+{
+	foreach_item(IndexElem, element, statement->indexParams)
+		if (element->expr != NULL)
+			return true;
+	return statement->whereClause != NULL;
+}
+
+/*
+ * DefineIndex, since the model's role has no CREATE privilege on the schema.  It
+ * evaluates expressions as the table's owner, so the table of another role, such as
+ * a parent's, is indexed only by columns.
+ */
+static void
+define_index(Oid relid, IndexStmt *statement, const char *text)
+{
+	mm_require_model_identity();
+	LockRelationOid(relid, ShareLock);
+	if (has_expressions(statement) && mm_relation_owner(relid) != GetUserId())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "cannot index an expression on table %s, which belongs to another role",
+				 mm_relation_name(relid))));
+	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(relid), -1);
+	mm_define_index(relid, transformIndexStmt(relid, statement, text));
+	CommandCounterIncrement();
+}
+
+/* The prefix tells these from the indexes that the model declares. */
+void
+mm_store_create_lookup(Oid relid, const char *definition)
+{
+	char *sql = psprintf("CREATE INDEX ON t %s", definition);
+	int level = NewGUCNestLevel();
+	IndexStmt *statement = parse_index(sql);
+
+	mm_identity_set("search_path", "pg_catalog, pg_temp");
+	statement->idxname = ChooseRelationName(HIDDEN_PREFIX "lookup", psprintf("%u", relid),
+											"idx", get_rel_namespace(relid), false);
+	define_index(relid, statement, sql);
+	AtEOXact_GUC(false, level);
+}
+
 static void
 build_index(const Model *model, DeclaredIndex *index, Oid relid)
 {
@@ -112,15 +164,14 @@ build_index(const Model *model, DeclaredIndex *index, Oid relid)
 	IndexStmt *statement = makeNode(IndexStmt);
 	Identity previous = mm_become_model(model);
 
+	mm_store_hand_to_role(relid, model);
 	error_context_stack = &context;
-	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(relid), -1);
 	statement->idxname = ChooseRelationName(index->prefix, psprintf("%u", relid), "idx",
 											get_rel_namespace(relid), false);
 	statement->idxcomment = psprintf("Declared as (%s).", index->key);
 	statement->accessMethod = DEFAULT_INDEX_TYPE;
 	statement->indexParams = parse_key(index->key);
-	mm_define_index(relid, transformIndexStmt(relid, statement, index->key));
-	CommandCounterIncrement();
+	define_index(relid, statement, index->key);
 	error_context_stack = context.previous;
 	mm_identity_restore(previous);
 }
@@ -167,14 +218,10 @@ copy_index(void *arg)
 {
 	const IndexCopy *copy = arg;
 	Identity previous = mm_become_model(copy->model);
-	const char *sql = copy->sql;
-	IndexStmt *statement = castNode(
-		IndexStmt, linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
+	IndexStmt *statement = parse_index(copy->sql);
 
-	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(copy->relid), -1);
 	statement->idxname = NULL;
-	mm_define_index(copy->relid, transformIndexStmt(copy->relid, statement, sql));
-	CommandCounterIncrement();
+	define_index(copy->relid, statement, copy->sql);
 	mm_identity_restore(previous);
 }
 

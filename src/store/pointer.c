@@ -137,6 +137,18 @@ mm_pointer_hold(const Model *model, const char *environment)
 	return mm_pointer_find(model, environment);
 }
 
+LocalPointer *
+mm_pointer_of_view(Oid view)
+{
+	char *model = get_rel_relkind(view) == RELKIND_VIEW ? mm_pointer_model(view) : NULL;
+
+	foreach_item(LocalPointer, pointer, model ? mm_catalog_model_pointers(model) : NIL)
+		if (pointer->version_id != 0 &&
+			mm_pointer_find(pointer->model, pointer->environment) == view)
+			return pointer;
+	return NULL;
+}
+
 void
 mm_pointer_check_name(const Model *model, const char *environment)
 {

@@ -5,6 +5,7 @@
 #ifndef MM_POINTER_H
 #define MM_POINTER_H
 
+#include "catalog/pointers.h"
 #include "catalog/versions.h"
 
 /* pointer.c */
@@ -39,6 +40,9 @@ extern void mm_pointer_describe(const Model *model, const Model *previous,
 
 /* Whether a view is one of ours; if so, moves it to the version's relation. */
 extern bool mm_is_pointer(Oid view);
+
+/* What the catalog has for this view; NULL unless it shows a version. */
+extern LocalPointer *mm_pointer_of_view(Oid view);
 extern char *mm_pointer_model(Oid view); /* the name that it claims, or NULL */
 extern void mm_pointer_retarget(Oid view, const Version *version);
 

@@ -24,6 +24,9 @@ extern Oid mm_store_hold(const char *schema, const char *name);
 extern Oid mm_store_create_table(const char *name, List *columns, Oid owner,
 								 int fillfactor);
 
+/* Makes the model's role the owner of a table, which may be InvalidOid. */
+extern void mm_store_hand_to_role(Oid relid, const Model *model);
+
 /* The Columns of a table or view by attribute number; a dropped one has no type. */
 extern List *mm_store_columns(Oid relid);
 
@@ -79,6 +82,12 @@ extern void mm_store_replace(const Version *version, Oid replacement);
 extern void mm_store_drop(Oid relid);
 
 /* indexes.c */
+
+/*
+ * Builds an index that maintenance wants.  "definition" is what follows the table's name
+ * in CREATE INDEX.  The caller has become the model that wants it.
+ */
+extern void mm_store_create_lookup(Oid relid, const char *definition);
 
 /* Builds and drops indexes until the table has those that the model declares. */
 extern void mm_store_sync_indexes(const Model *model, Oid relid);

@@ -20,6 +20,7 @@
 
 #include "common/command.h"
 #include "common/lists.h"
+#include "store/grants.h"
 #include "store/store.h"
 
 Oid
@@ -94,6 +95,16 @@ mm_store_create_table(const char *name, List *columns, Oid owner, int fillfactor
 		table, quote_identifier(GetUserNameFromId(owner, false)));
 	mm_identity_restore(previous);
 	return relid;
+}
+
+/* A restore with --no-owner leaves our tables to whoever ran it. */
+void
+mm_store_hand_to_role(Oid relid, const Model *model)
+{
+	if (OidIsValid(relid) && mm_relation_owner(relid) != get_role_oid(model->role, false))
+		mm_command_as_extension_owner("ALTER TABLE %s OWNER TO %s",
+									  mm_relation_name(relid),
+									  quote_identifier(model->role));
 }
 
 PG_FUNCTION_INFO_V1(mm_refuse_table_write);

@@ -197,30 +197,37 @@ mm_store_rebind_view(const Version *version)
 	mm_store_ensure_view(version, analysis);
 }
 
+/* The NULLs are put in as nodes, so that no type of a user's is read as SQL. */
+static Query *
+refusing_query(const Version *version, List *columns)
+{
+	Query *query =
+		analyze_text(psprintf("SELECT WHERE managed_internal.refuse_superseded(%s)",
+							  quote_literal_cstr(version->model)));
+
+	foreach_item(Column, column, columns)
+	{
+		Const *null = makeNullConst(column->type, column->typmod, column->collation);
+
+		query->targetList =
+			lappend(query->targetList,
+					makeTargetEntry((Expr *) null, (AttrNumber) (item_index(column) + 1),
+									column->name, false));
+	}
+	return query;
+}
+
 void
 mm_store_unbind_view(const Version *version)
 {
 	Oid view = mm_store_relation(version->relation);
-	List *nulls = NIL;
 	Identity previous;
 
 	if (!OidIsValid(view) || !ConditionalLockRelationOid(view, AccessExclusiveLock) ||
 		mm_catalog_reading_views(view) != NIL)
 		return;
 	previous = mm_become_extension_owner();
-	foreach_item(Column, column, mm_store_columns(view))
-		nulls = lappend(
-			nulls, psprintf("NULL::%s%s AS %s",
-							format_type_with_typemod(column->type, column->typmod),
-							OidIsValid(column->collation)
-								? psprintf(" COLLATE %s",
-										   generate_collation_name(column->collation))
-								: "",
-							quote_identifier(column->name)));
-	mm_command(
-		"CREATE OR REPLACE VIEW %s AS SELECT %s WHERE managed_internal.refuse_superseded(%s)",
-		mm_relation_name(view), mm_names_join(nulls, ", "),
-		quote_literal_cstr(version->model));
+	StoreViewQuery(view, refusing_query(version, mm_store_columns(view)), true);
 	mm_identity_restore(previous);
 	CreateComments(view, RelationRelationId, 0, NULL);
 	CommandCounterIncrement();

@@ -5,12 +5,11 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "commands/defrem.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "common/command.h"
 #include "common/lists.h"
@@ -46,28 +45,14 @@ create_table(const char *name, const Table *table, const Model *model)
 								 in_place ? 80 : 100);
 }
 
-/* A restore with --no-owner leaves our tables to whoever ran it. */
-static void
-hand_to_role(const char *name, const Model *model)
-{
-	Oid relid = mm_store_relation(name);
-
-	if (OidIsValid(relid) &&
-		GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid)) !=
-			get_role_oid(model->role, false))
-		mm_command_as_extension_owner("ALTER TABLE %s OWNER TO %s",
-									  mm_relation_name(relid),
-									  quote_identifier(model->role));
-}
-
 bool
 mm_storage_provide(const Version *version, const Model *model, const Binding *binding)
 {
 	const Table *own = llast(binding->tables);
 
 	foreach_item(Table, table, binding->tables)
-		hand_to_role(table->name, model);
-	hand_to_role(mm_retention_table_name(version), model);
+		mm_store_hand_to_role(mm_store_relation(table->name), model);
+	mm_store_hand_to_role(mm_store_relation(mm_retention_table_name(version)), model);
 	foreach_item(Table, table, binding->tables)
 		if (table != own && !OidIsValid(table->relid))
 		{
@@ -86,35 +71,25 @@ mm_storage_provide(const Version *version, const Model *model, const Binding *bi
 	return true;
 }
 
-/* The prefix tells these from the indexes that the model declares. */
-static void
-create_index(Oid relid, const char *definition)
-{
-	char *name = ChooseRelationName(HIDDEN_PREFIX "lookup", psprintf("%u", relid), "idx",
-									get_rel_namespace(relid), false);
-
-	mm_command_as_extension_owner("CREATE INDEX %s ON %s %s", quote_identifier(name),
-								  mm_relation_name(relid), definition);
-}
-
 static void
 create_lookups(const Program *program, const Input *input, Oid relid)
 {
 	foreach_item(Lookup, lookup, program->lookups)
 		if (lookup->input == input && !mm_lookup_is_served(lookup, relid))
-			create_index(relid, lookup->definition);
+			mm_store_create_lookup(relid, lookup->definition);
 }
 
 /* A small sample is enough to tell a lookup from a scan, and autovacuum will follow. */
 static void
 analyze_table(Oid relid)
 {
-	Identity previous = mm_become_extension_owner();
+	int level = NewGUCNestLevel();
 
+	mm_require_model_identity();
 	mm_identity_set("default_statistics_target", "10");
 	mm_identity_set("client_min_messages", "error");
 	mm_command("ANALYZE (SKIP_LOCKED) %s", mm_relation_name(relid));
-	mm_identity_restore(previous);
+	AtEOXact_GUC(false, level);
 }
 
 void
@@ -133,7 +108,7 @@ void
 mm_storage_index(const Binding *binding, const Table *table)
 {
 	if (!OidIsValid(mm_key_index(table->relid)))
-		create_index(table->relid, mm_key_index_definition(table->relid));
+		mm_store_create_lookup(table->relid, mm_key_index_definition(table->relid));
 	create_lookups(binding->program, table->stage->result, table->relid);
 }
 

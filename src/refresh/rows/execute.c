@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
+#include "common/identity.h"
 #include "refresh/rows/execute.h"
 
 typedef struct Receiver
@@ -89,10 +90,11 @@ run(Query *query, const char *text, QueryEnvironment *environment,
 void
 mm_execute_sql(const char *sql, QueryEnvironment *environment, const Consumer *consumer)
 {
-	List *statements = raw_parser(sql, RAW_PARSE_DEFAULT);
-	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(statements), sql, NULL, 0,
-													   environment);
+	List *queries;
 
+	mm_require_model_identity();
+	queries = pg_analyze_and_rewrite_fixedparams(
+		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, environment);
 	run(linitial(queries), sql, environment, consumer);
 }
 
@@ -101,6 +103,7 @@ mm_execute_query(const Query *query, const char *text, const Consumer *consumer)
 {
 	Query *copy = (Query *) copyObjectImpl(query);
 
+	mm_require_model_identity();
 	AcquireRewriteLocks(copy, true, false);
 	run(linitial(QueryRewrite(copy)), text, NULL, consumer);
 }

@@ -1,4 +1,5 @@
--- All of this runs with the caller's rights, and reads the environments' views.
+-- All of this runs with the caller's rights, except that rows_as_json, which reads the
+-- environments' views, does so as the model's role once it has checked the caller's.
 
 CREATE OR REPLACE FUNCTION managed_internal.deployed_view(
     text, text, OUT view regclass, OUT grain text[], OUT model text, OUT environment text)
@@ -16,11 +17,7 @@ $$;
 COMMENT ON FUNCTION managed_internal.paired_columns IS 'The columns of two views, matched by name.';
 
 CREATE OR REPLACE FUNCTION managed_internal.rows_as_json(relation regclass) RETURNS SETOF jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT to_jsonb(r.*) FROM %s r', relation);
-END
-$$;
+LANGUAGE c STABLE STRICT SET extra_float_digits = 1 AS 'MODULE_PATHNAME', 'mm_rows_as_json';
 COMMENT ON FUNCTION managed_internal.rows_as_json IS 'Rows in a form that can be compared whatever their types.';
 
 -- Equal rows cancel first.  The rest are paired by key and, where a key repeats,
