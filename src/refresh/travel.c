@@ -73,8 +73,9 @@ report_overtaken(void)
 }
 
 /*
- * Relations are found as they are now, but an older MVCC snapshot describes the version
- * as it was.  That holds only for the relations that it had then.
+ * Under REPEATABLE READ we read the version's row as of an older MVCC snapshot, but
+ * find relations by name as they are now.  If one has been replaced or its columns
+ * have changed since, the two do not fit together.
  */
 static Oid
 hold(const char *schema, const char *name)

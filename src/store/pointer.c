@@ -210,7 +210,8 @@ mm_pointer_check_drop(const Model *model, Oid view)
 
 /*
  * The tables that a reader of the version may find empty: its own, or those under a
- * VIEW.  One that began empty stays so to a snapshot from before its first refresh.
+ * VIEW.  One that began empty stays so to an MVCC snapshot from before its first
+ * refresh.
  */
 static void
 find_unloaded(const Version *version, List **seen, List **unloaded)
@@ -441,7 +442,9 @@ mm_pointer_write(const Model *model, const Model *previous, const char *environm
 		mm_pointer_check_name(model, environment);
 		view = create_view(namespace, model->table, "", &mark, version, owner);
 
-		/* Elsewhere the schema is open to all, which those defaults do not reckon with.
+		/*
+		 * Outside prod every role may use the schema, which the role's default
+		 * privileges were not set for.  So only a view in prod gets them.
 		 */
 		if (strcmp(environment, PROD) == 0)
 			mm_grant_acl(view, NULL,

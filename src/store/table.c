@@ -128,7 +128,7 @@ mm_store_columns(Oid relid)
 	Relation relation = try_relation_open(relid, AccessShareLock);
 	List *columns = NIL;
 
-	/* A plan holds no lock that would keep a deployment from dropping it. */
+	/* A deployment may have dropped the relation under a plan, which holds no lock. */
 	if (relation == NULL)
 		return NIL;
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
