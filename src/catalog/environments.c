@@ -128,12 +128,14 @@ mm_catalog_add_deployment(const char *target, const char *environment,
 {
 	List *rows = mm_catalog_run(
 		"INSERT INTO managed_internal.deployments"
-		"  (target, environment, operation, deployed_by, plan_id, models, snapshots)"
-		" VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+		"  (target, environment, operation, deployed_by, plan_id, models, snapshots,"
+		"   edits, from_archive)"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, jsonb_object($8, $9), $10) RETURNING id",
 		mm_arg_text(target), mm_arg_text(environment), mm_arg_text(deployment->operation),
 		mm_arg_text(GetUserNameFromId(GetUserId(), false)),
 		mm_arg_text(deployment->plan_id), mm_arg_texts(deployment->models),
-		mm_arg_ids(deployment->snapshots));
+		mm_arg_ids(deployment->snapshots), mm_arg_texts(deployment->edited),
+		mm_arg_texts(deployment->digests), mm_arg_bool(deployment->from_archive));
 
 	deployment->id = mm_row_int64(linitial(rows), "id");
 }

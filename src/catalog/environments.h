@@ -22,6 +22,9 @@ typedef struct Deployment
 	const char *plan_id;
 	List *models;	 /* names of those that changed */
 	List *snapshots; /* ids of all that the environment then pointed at */
+	List *edited;	 /* names of the models whose own definitions changed */
+	List *digests;	 /* of those definitions */
+	bool from_archive;
 } Deployment;
 
 /* If there is none, the first returns NULL and the second raises an error. */

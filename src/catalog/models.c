@@ -122,13 +122,30 @@ models_row_type(void)
 		get_relname_relid("models", get_namespace_oid(API_SCHEMA, false)));
 }
 
+static Datum
+definition_row(const Definition *definition)
+{
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(models_row_type(), -1);
+
+	return heap_copy_tuple_as_datum(mm_definition_to_tuple(definition, desc), desc);
+}
+
+Model *
+mm_catalog_model_of(const Definition *definition)
+{
+	char *json =
+		TextDatumGetCString(DirectFunctionCall1(row_to_json, definition_row(definition)));
+
+	return mm_model_from_jsonb(
+		DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json))));
+}
+
 /* The update comes first since an upsert would fire the trigger twice. */
 void
 mm_catalog_save_model(const Definition *definition)
 {
 	Oid type = models_row_type();
-	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
-	Datum row = heap_copy_tuple_as_datum(mm_definition_to_tuple(definition, desc), desc);
+	Datum row = definition_row(definition);
 	char *columns = column_list("");
 	char *values = column_list("($1).");
 
@@ -140,6 +157,20 @@ mm_catalog_save_model(const Definition *definition)
 								 "ON CONFLICT (name) DO UPDATE SET (%s) = (%s)",
 								 columns, values, columns, values),
 						type, row);
+}
+
+/* An update that changed the query would take the session's settings. */
+void
+mm_catalog_put_model(const Model *model)
+{
+	const Model *stored = mm_catalog_model(model->name);
+
+	if (stored != NULL &&
+		compareJsonbContainers(&stored->row->root, &model->row->root) == 0)
+		return;
+	mm_catalog_delete_model(model->name);
+	write_as_caller("INSERT INTO managed.models SELECT ($1).*", models_row_type(),
+					definition_row(model->definition));
 }
 
 void

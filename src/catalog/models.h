@@ -21,8 +21,15 @@ extern Model *mm_catalog_require_model(const char *name);
  * be. */
 extern const char *mm_catalog_similar_model(const char *schema, const char *table);
 
-/* These two run as the caller, in the caller's settings, for the table's trigger. */
+/* The Model that a checked definition would be as a row.  Writes nothing. */
+extern Model *mm_catalog_model_of(const Definition *definition);
+
+/*
+ * These run as the caller, in the caller's settings, for the table's trigger.  Saving
+ * leaves the role and the settings to that trigger; putting stores the Model's own.
+ */
 extern void mm_catalog_save_model(const Definition *definition);
+extern void mm_catalog_put_model(const Model *model);
 extern void mm_catalog_delete_model(const char *name);
 
 #endif

@@ -10,10 +10,22 @@
 
 #include "common/call.h"
 
+static bool
+is_given(FunctionCallInfo fcinfo, int number)
+{
+	return number < PG_NARGS() && !PG_ARGISNULL(number);
+}
+
 char *
 mm_optional_text(FunctionCallInfo fcinfo, int number)
 {
-	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
+	return is_given(fcinfo, number) ? text_to_cstring(PG_GETARG_TEXT_PP(number)) : NULL;
+}
+
+bool
+mm_optional_bool(FunctionCallInfo fcinfo, int number)
+{
+	return is_given(fcinfo, number) && PG_GETARG_BOOL(number);
 }
 
 void

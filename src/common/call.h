@@ -9,9 +9,15 @@
 
 #include "common/argument.h"
 
-/* If the argument is null, the first returns NULL and the second refuses by its name. */
+/*
+ * If the argument is null, the first returns NULL and the second refuses by its name.
+ * A function of an earlier release lacks the last arguments, which count as null.
+ */
 extern char *mm_optional_text(FunctionCallInfo fcinfo, int number);
 extern char *mm_required_text(FunctionCallInfo fcinfo, int number, const char *name);
+
+/* False if it is null, or lacking. */
+extern bool mm_optional_bool(FunctionCallInfo fcinfo, int number);
 
 /* The same refusal, for an argument of any type. */
 extern void mm_require_argument(FunctionCallInfo fcinfo, int number, const char *name);

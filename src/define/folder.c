@@ -11,12 +11,15 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "catalog/extension.h"
 #include "catalog/models.h"
 #include "common/call.h"
 #include "common/compat.h"
+#include "common/faults.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "define/archive.h"
+#include "define/folder.h"
 #include "define/reader.h"
 #include "define/submit.h"
 #include "model/fingerprint.h"
@@ -28,6 +31,15 @@ typedef struct FolderFile
 	char *contents;
 	List *audits; /* if it holds AUDITs and no model */
 } FolderFile;
+
+typedef struct Folder
+{
+	List *shared_audits;
+	NameMap *paths; /* of the files, by the names of their models */
+	List *faults;
+	const FolderFile *file; /* being checked */
+	List *models;
+} Folder;
 
 PG_FUNCTION_INFO_V1(mm_load_models);
 
@@ -56,6 +68,12 @@ read_file(void *arg)
 	file->audits = mm_audit_file_read(mm_file_text(file->contents), &file->blame);
 }
 
+static void
+read_file_with_blame(void *file)
+{
+	mm_blame(&((FolderFile *) file)->blame, read_file, file);
+}
+
 /* Editors and macOS leave hidden files about. */
 static bool
 is_hidden(const char *path)
@@ -66,7 +84,7 @@ is_hidden(const char *path)
 }
 
 static List *
-folder_files(Datum archive)
+folder_files(Datum archive, List **faults)
 {
 	bytea *tar = DatumGetByteaPP(
 		DirectFunctionCall2(binary_decode, archive, CStringGetTextDatum("base64")));
@@ -89,8 +107,8 @@ folder_files(Datum archive)
 			continue;
 		file = palloc(sizeof(FolderFile));
 		*file = (FolderFile){raw, {.file = name}};
-		mm_blame(&file->blame, read_file, file);
-		files = lappend(files, file);
+		if (mm_faults_check(faults, read_file_with_blame, file))
+			files = lappend(files, file);
 	}
 	return files;
 }
@@ -104,67 +122,119 @@ change_made(const Model *before, const Model *after)
 																		: "changed";
 }
 
-/* "loaded" maps the names of models to the names of their files. */
+/* Checking a file takes far more memory than the Model that is kept of it. */
 static void
-define_model(FunctionCallInfo fcinfo, const FolderFile *file, const List *shared_audits,
-			 NameMap *loaded)
+check_model_file(void *arg)
+{
+	Folder *folder = arg;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "model file", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	const char *path = folder->file->blame.file;
+	Submission submission = {
+		folder->file->contents, NULL, folder->shared_audits, {.file = path}};
+	Model *model;
+	const char *other;
+
+	mm_submission_check(&submission);
+	model = mm_submission_model(&submission);
+	MemoryContextSwitchTo(outer);
+	model = mm_model_from_jsonb(DatumGetJsonbPCopy(JsonbPGetDatum(model->row)));
+	MemoryContextDelete(scratch);
+
+	other = mm_name_map_get(folder->paths, model->name);
+	if (other != NULL)
+		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
+						errmsg("files \"%s\" and \"%s\" both define model \"%s\"", other,
+							   path, model->name)));
+	mm_name_map_put(folder->paths, model->name, unconstify(char *, path));
+	folder->models = lappend(folder->models, model);
+}
+
+/* Refuses, naming every file that is broken.  Writes nothing. */
+static Folder
+read_folder(const char *archive)
+{
+	Folder folder = {.paths = mm_name_map()};
+	List *files;
+
+	mm_catalog_require_current();
+	files = folder_files(CStringGetTextDatum(archive), &folder.faults);
+	foreach_item(FolderFile, file, files)
+		folder.shared_audits = list_concat(folder.shared_audits, file->audits);
+	foreach_item(FolderFile, file, files)
+	{
+		folder.file = file;
+		if (file->audits == NIL)
+			(void) mm_faults_check(&folder.faults, check_model_file, &folder);
+	}
+	mm_faults_raise(folder.faults);
+
+	/* A mistyped folder must not pass for one whose models are all gone. */
+	if (folder.models == NIL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the archive has no model files"),
+						errhint("Their names must end in \".sql\".")));
+	return folder;
+}
+
+static bool
+has_file(const Folder *folder, const Model *model)
+{
+	return mm_name_map_get(folder->paths, model->name) != NULL;
+}
+
+/* Other teams' models are not the caller's to drop. */
+static bool
+is_pruned(const Folder *folder, const Model *model)
+{
+	return !has_file(folder, model) &&
+		   member_can_set_role(GetUserId(), get_role_oid(model->role, true));
+}
+
+List *
+mm_folder_models(const char *archive)
+{
+	Folder folder = read_folder(archive);
+
+	foreach_item(Model, model, mm_catalog_models())
+	{
+		if (!has_file(&folder, model) && !is_pruned(&folder, model))
+			folder.models = lappend(folder.models, model);
+	}
+	return folder.models;
+}
+
+static void
+load_model(FunctionCallInfo fcinfo, const Folder *folder, const Model *model)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "model file", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(scratch);
-	const char *path = file->blame.file;
-	Submission submission = {file->contents, NULL, shared_audits, {.file = path}};
-	const char *name = MemoryContextStrdup(outer, mm_submit(&submission));
-	const char *other = mm_name_map_get(loaded, name);
+	const char *change = change_made(mm_catalog_model(model->name), model);
 
-	if (other != NULL)
-		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
-						errmsg("files \"%s\" and \"%s\" both define model \"%s\"", other,
-							   path, name)));
-	mm_return_row(fcinfo, mm_arg_text(name),
-				  mm_arg_text(change_made(submission.replaced, mm_catalog_model(name))),
-				  mm_arg_text(path));
+	mm_catalog_save_model(model->definition);
+	mm_return_row(fcinfo, mm_arg_text(model->name), mm_arg_text(change),
+				  mm_arg_text(mm_name_map_get(folder->paths, model->name)));
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
-	mm_name_map_put(loaded, name, unconstify(char *, path));
-}
-
-/* Other teams' models are not the caller's to drop. */
-static void
-drop_others(FunctionCallInfo fcinfo, NameMap *loaded)
-{
-	foreach_item(Model, model, mm_catalog_models())
-	{
-		if (mm_name_map_get(loaded, model->name) != NULL ||
-			!member_can_set_role(GetUserId(), get_role_oid(model->role, true)))
-			continue;
-		mm_catalog_delete_model(model->name);
-		mm_return_row(fcinfo, mm_arg_text(model->name), mm_arg_text("dropped"),
-					  mm_arg_text(NULL));
-	}
 }
 
 Datum
 mm_load_models(PG_FUNCTION_ARGS)
 {
-	List *files =
-		folder_files(CStringGetTextDatum(mm_required_text(fcinfo, 0, "archive")));
-	NameMap *loaded = mm_name_map();
-	List *shared_audits = NIL;
+	Folder folder = read_folder(mm_required_text(fcinfo, 0, "archive"));
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach_item(FolderFile, file, files)
-		shared_audits = list_concat(shared_audits, file->audits);
-	foreach_item(FolderFile, file, files)
-		if (file->audits == NIL)
-			define_model(fcinfo, file, shared_audits, loaded);
-
-	/* A mistyped folder must not pass for one whose models are all gone. */
-	if (hash_get_num_entries(loaded) == 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("the archive has no model files"),
-						errhint("Their names must end in \".sql\".")));
-	if (!PG_ARGISNULL(1) && PG_GETARG_BOOL(1))
-		drop_others(fcinfo, loaded);
+	foreach_item(Model, model, folder.models)
+		load_model(fcinfo, &folder, model);
+	foreach_item(Model, model, mm_optional_bool(fcinfo, 1) ? mm_catalog_models() : NIL)
+	{
+		if (!is_pruned(&folder, model))
+			continue;
+		mm_catalog_delete_model(model->name);
+		mm_return_row(fcinfo, mm_arg_text(model->name), mm_arg_text("dropped"),
+					  mm_arg_text(NULL));
+	}
 	return (Datum) 0;
 }

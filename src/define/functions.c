@@ -11,7 +11,6 @@
 #include "common/call.h"
 #include "define/submit.h"
 #include "model/fingerprint.h"
-#include "model/properties.h"
 
 PG_FUNCTION_INFO_V1(mm_create_model_from_file);
 PG_FUNCTION_INFO_V1(mm_create_model);
@@ -26,27 +25,15 @@ mm_create_model_from_file(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(mm_submit(&submission)));
 }
 
-static void
-add_property(Definition *definition, const char *key, const char *value,
-			 const char *by_default)
-{
-	if (value != NULL && (by_default == NULL || pg_strcasecmp(value, by_default) != 0))
-		mm_properties_add(definition, key, value);
-}
-
 Datum
 mm_create_model(PG_FUNCTION_ARGS)
 {
-	Definition *definition = palloc0(sizeof(Definition));
-	Submission submission = {.definition = definition};
+	Submission submission = {.definition = mm_managed_definition(
+								 mm_required_text(fcinfo, 0, "name"),
+								 mm_optional_text(fcinfo, 1), mm_optional_text(fcinfo, 2),
+								 mm_optional_text(fcinfo, 3),
+								 mm_optional_text(fcinfo, 4))};
 
-	mm_field_set_text(&definition->fields[FIELD_NAME],
-					  mm_required_text(fcinfo, 0, "name"));
-	mm_field_set_text(&definition->fields[FIELD_KIND], mm_model_kind_name(KIND_MANAGED));
-	mm_field_set_text(&definition->fields[FIELD_QUERY], mm_optional_text(fcinfo, 1));
-	add_property(definition, "target_lag", mm_optional_text(fcinfo, 2), NULL);
-	add_property(definition, "refresh_mode", mm_optional_text(fcinfo, 3), "AUTO");
-	add_property(definition, "initialize", mm_optional_text(fcinfo, 4), "ON_CREATE");
 	PG_RETURN_TEXT_P(cstring_to_text(mm_submit(&submission)));
 }
 

@@ -8,11 +8,15 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "catalog/models.h"
 #include "define/check.h"
 #include "define/reader.h"
 #include "define/submit.h"
 #include "model/audits.h"
+#include "model/fingerprint.h"
+#include "model/properties.h"
 #include "model/settings.h"
 
 static void
@@ -35,10 +39,60 @@ check_submission(void *arg)
 		mm_model_require_role(submission->replaced);
 }
 
+void
+mm_submission_check(Submission *submission)
+{
+	mm_blame(&submission->blame, check_submission, submission);
+}
+
+/* As in the table, a model keeps its role, and a repeated query keeps its settings. */
+Model *
+mm_submission_model(const Submission *submission)
+{
+	Definition definition = *submission->definition;
+	const Model *replaced = submission->replaced;
+	Model *model;
+
+	if (replaced != NULL)
+		definition.fields[FIELD_ROLE] = replaced->definition->fields[FIELD_ROLE];
+	else if (!definition.fields[FIELD_ROLE].present)
+		mm_field_set_text(&definition.fields[FIELD_ROLE],
+						  GetUserNameFromId(GetUserId(), false));
+	model = mm_catalog_model_of(&definition);
+	if (replaced == NULL ||
+		strcmp(mm_model_tokens(model), mm_model_tokens(replaced)) != 0)
+		return model;
+	definition.fields[FIELD_SETTINGS] = replaced->definition->fields[FIELD_SETTINGS];
+	return mm_catalog_model_of(&definition);
+}
+
 char *
 mm_submit(Submission *submission)
 {
-	mm_blame(&submission->blame, check_submission, submission);
+	mm_submission_check(submission);
 	mm_catalog_save_model(submission->definition);
 	return submission->definition->fields[FIELD_NAME].text;
+}
+
+static void
+add_property(Definition *definition, const char *key, const char *value,
+			 const char *by_default)
+{
+	if (value != NULL && (by_default == NULL || pg_strcasecmp(value, by_default) != 0))
+		mm_properties_add(definition, key, value);
+}
+
+Definition *
+mm_managed_definition(const char *name, const char *query, const char *target_lag,
+					  const char *refresh_mode, const char *initialize)
+{
+	Definition *definition = palloc0(sizeof(Definition));
+
+	mm_field_set_text(&definition->fields[FIELD_NAME], name);
+	mm_field_set_text(&definition->fields[FIELD_KIND], mm_model_kind_name(KIND_MANAGED));
+	mm_field_set_text(&definition->fields[FIELD_QUERY], query);
+	add_property(definition, "target_lag", target_lag, NULL);
+	add_property(definition, "refresh_mode", refresh_mode, "AUTO");
+	add_property(definition, "initialize", initialize, "ON_CREATE");
+	return definition;
 }

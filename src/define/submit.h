@@ -24,4 +24,13 @@ typedef struct Submission
 /* Returns the model's name. */
 extern char *mm_submit(Submission *submission);
 
+/* Its checks alone, and after them the Model that it would store.  Neither writes. */
+extern void mm_submission_check(Submission *submission);
+extern Model *mm_submission_model(const Submission *submission);
+
+/* Of kind MANAGED.  A property may be NULL. */
+extern Definition *mm_managed_definition(const char *name, const char *query,
+										 const char *target_lag, const char *refresh_mode,
+										 const char *initialize);
+
 #endif

@@ -8,10 +8,12 @@
 #include "tcop/utility.h"
 
 #include "catalog/environments.h"
+#include "catalog/models.h"
 #include "catalog/pointers.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "plan/graph.h"
+#include "plan/merge.h"
 #include "plan/planner.h"
 #include "refresh/refresh.h"
 
@@ -140,6 +142,18 @@ store_snapshots(const DeploymentPlan *plan)
 }
 
 static void
+record_edit(Deployment *deployment, const Step *step)
+{
+	const char *digest = mm_definition_digest(step->new);
+
+	if (strcmp(digest, mm_definition_digest(step->old)) == 0)
+		return;
+	deployment->edited = lappend(deployment->edited, unconstify(char *, step->name));
+	deployment->digests = lappend(deployment->digests, unconstify(char *, digest));
+	deployment->from_archive |= step->from_archive;
+}
+
+static void
 record_deployment(DeploymentPlan *plan)
 {
 	Deployment deployment = {.operation = operation_names[plan->operation],
@@ -148,7 +162,10 @@ record_deployment(DeploymentPlan *plan)
 	foreach_item(Step, step, plan->steps)
 	{
 		if (step->action != STEP_NONE)
+		{
 			deployment.models = lappend(deployment.models, (char *) step->name);
+			record_edit(&deployment, step);
+		}
 		if (step->new != NULL)
 			deployment.snapshots = lappend_int(deployment.snapshots, step->new->id);
 	}
@@ -157,11 +174,26 @@ record_deployment(DeploymentPlan *plan)
 	plan->deployment = deployment.id;
 }
 
+/* Or the next apply without an archive would undo them. */
+static void
+store_archived_definitions(const DeploymentPlan *plan)
+{
+	foreach_item(Step, step, plan->steps)
+	{
+		if (step->from_archive && step->new != NULL)
+			mm_catalog_put_model(step->new->model);
+		else if (step->from_archive)
+			mm_catalog_delete_model(step->name);
+	}
+}
+
 void
 mm_deploy(DeploymentPlan *plan)
 {
 	const char *target = plan->target.name;
 
+	if (strcmp(plan->environment, PROD) == 0)
+		store_archived_definitions(plan);
 	if (plan->operation != OPERATION_EXPIRE && !has_work(plan))
 	{
 		if (strcmp(plan->environment, PROD) != 0)

@@ -15,12 +15,16 @@
 #include "common/call.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "define/folder.h"
+#include "define/submit.h"
 #include "plan/category.h"
 #include "plan/diff.h"
 #include "plan/planner.h"
 
 PG_FUNCTION_INFO_V1(mm_sql_plan);
 PG_FUNCTION_INFO_V1(mm_sql_apply);
+PG_FUNCTION_INFO_V1(mm_sql_deploy_file);
+PG_FUNCTION_INFO_V1(mm_sql_deploy);
 PG_FUNCTION_INFO_V1(mm_sql_promote);
 PG_FUNCTION_INFO_V1(mm_sql_rollback);
 PG_FUNCTION_INFO_V1(mm_sql_invalidate);
@@ -108,14 +112,15 @@ deploy_and_return(FunctionCallInfo fcinfo, DeploymentPlan *plan)
 }
 
 static DeploymentPlan *
-plan_from_arguments(FunctionCallInfo fcinfo, bool locked)
+plan_from_arguments(FunctionCallInfo fcinfo, const char *archive, bool locked)
 {
 	char *environment = environment_argument(fcinfo, 0, "environment");
 	Target target = target_argument(fcinfo, 3);
 	ApplyOptions options = {.forward_only = required_bool(fcinfo, 1, "forward_only"),
 							.selects = !PG_ARGISNULL(2),
 							.patterns =
-								PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2)};
+								PG_ARGISNULL(2) ? NIL : patterns_argument(fcinfo, 2),
+							.archived = archive ? mm_folder_models(archive) : NIL};
 
 	return locked ? mm_plan_apply(target, environment, &options)
 				  : mm_plan_unlocked(target, environment, &options);
@@ -124,7 +129,8 @@ plan_from_arguments(FunctionCallInfo fcinfo, bool locked)
 Datum
 mm_sql_plan(PG_FUNCTION_ARGS)
 {
-	return return_plan(fcinfo, plan_from_arguments(fcinfo, false));
+	return return_plan(fcinfo,
+					   plan_from_arguments(fcinfo, mm_optional_text(fcinfo, 4), false));
 }
 
 Datum
@@ -134,13 +140,43 @@ mm_sql_apply(PG_FUNCTION_ARGS)
 	DeploymentPlan *plan;
 
 	mm_begin_deployment("managed.apply()");
-	plan = plan_from_arguments(fcinfo, true);
+	plan = plan_from_arguments(fcinfo, mm_optional_text(fcinfo, 5), true);
 	if (reviewed != NULL && strcmp(reviewed, plan->id) != 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("plan \"%s\" is no longer the current plan", reviewed),
 						errdetail("A definition or the environment has changed since."),
 						errhint("Review managed.plan() again, and pass its plan_id.")));
 	return deploy_and_return(fcinfo, plan);
+}
+
+static Datum
+deploy_submission(FunctionCallInfo fcinfo, Submission *submission)
+{
+	ApplyOptions options = {0};
+
+	mm_begin_deployment("managed.deploy()");
+	options.alone = mm_submit(submission);
+	return deploy_and_return(fcinfo, mm_plan_apply(mm_target_open(NULL), PROD, &options));
+}
+
+Datum
+mm_sql_deploy_file(PG_FUNCTION_ARGS)
+{
+	Submission submission = {.contents = mm_required_text(fcinfo, 0, "definition")};
+
+	return deploy_submission(fcinfo, &submission);
+}
+
+Datum
+mm_sql_deploy(PG_FUNCTION_ARGS)
+{
+	Submission submission = {.definition = mm_managed_definition(
+								 mm_required_text(fcinfo, 0, "name"),
+								 mm_optional_text(fcinfo, 1), mm_optional_text(fcinfo, 2),
+								 mm_optional_text(fcinfo, 3),
+								 mm_optional_text(fcinfo, 4))};
+
+	return deploy_submission(fcinfo, &submission);
 }
 
 Datum
@@ -150,8 +186,9 @@ mm_sql_promote(PG_FUNCTION_ARGS)
 	char *destination = environment_argument(fcinfo, 1, "destination");
 
 	mm_begin_deployment("managed.promote()");
-	return deploy_and_return(
-		fcinfo, mm_plan_promote(target_argument(fcinfo, 2), source, destination));
+	return deploy_and_return(fcinfo,
+							 mm_plan_promote(target_argument(fcinfo, 2), source,
+											 destination, mm_optional_bool(fcinfo, 3)));
 }
 
 Datum

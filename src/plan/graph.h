@@ -42,4 +42,8 @@ extern List *mm_graph_without_previews(List *snapshots);
 /* The GraphNodes to deploy when only the models that match "patterns" are wanted. */
 extern List *mm_graph_select(List *defined, List *patterns, const Baseline *baseline);
 
+/* The same for one model, which no undeployed descendant comes along with. */
+extern List *mm_graph_select_alone(List *defined, const char *name,
+								   const Baseline *baseline);
+
 #endif

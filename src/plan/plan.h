@@ -67,7 +67,8 @@ typedef struct Step
 	/* Set after check() */
 	Change change;
 	const char *reason;
-	bool breaks; /* the rows may change, by this change or by one upstream */
+	bool breaks;	   /* the rows may change, by this change or by one upstream */
+	bool from_archive; /* managed.models learns of it when it reaches prod */
 } Step;
 
 /* A version of which the environments now ask something else. */
@@ -93,6 +94,7 @@ typedef struct DeploymentPlan
 	const char *environment;
 	Operation operation;
 	bool is_new; /* the environment does not exist yet */
+	Oid adopted; /* a user's relation, whose place the model of its name takes */
 	List *steps; /* every model, changed or not, upstream first; removed ones last */
 	char *id;
 	void *target_state; /* for check() to leave something to deploy() */

@@ -20,6 +20,7 @@
 #include "model/fingerprint.h"
 #include "plan/category.h"
 #include "plan/graph.h"
+#include "plan/merge.h"
 #include "plan/planner.h"
 
 #define PLAN_ID_DIGITS 16
@@ -235,15 +236,25 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 	List *defined = NIL;
 	List *nodes;
 
-	foreach_item(Model, model, mm_catalog_models())
+	foreach_item(Model, model,
+				 options->archived ? options->archived : mm_catalog_models())
 	{
 		if (model->enabled)
 			defined = lappend(defined, model);
 	}
-	nodes = options->selects ? mm_graph_select(defined, options->patterns, &baseline)
-							 : mm_graph_link(defined, &baseline);
-	return decide(plan, baseline.snapshots,
-				  mm_graph_freeze(nodes, &baseline, options->forward_only));
+	if (options->alone != NULL)
+		nodes = mm_graph_select_alone(defined, options->alone, &baseline);
+	else if (options->selects)
+		nodes = mm_graph_select(defined, options->patterns, &baseline);
+	else
+		nodes = mm_graph_link(defined, &baseline);
+	plan->adopted = options->adopted;
+	decide(plan, baseline.snapshots,
+		   mm_graph_freeze(nodes, &baseline, options->forward_only));
+	foreach_item(Step, step, options->archived ? plan->steps : NIL)
+		step->from_archive =
+			step->new == NULL || list_member_ptr(options->archived, step->new->model);
+	return plan;
 }
 
 static void
@@ -296,17 +307,47 @@ mm_plan_unlocked(Target target, const char *environment, const ApplyOptions *opt
 	return draft.plan;
 }
 
+static void
+note_archived(DeploymentPlan *plan, List *differences)
+{
+	NameMap *by_name = mm_name_map();
+
+	foreach_item(Difference, difference, differences)
+		mm_name_map_put(by_name, difference->name, difference);
+	foreach_item(Step, step, plan->steps)
+	{
+		const Difference *difference = mm_name_map_get(by_name, step->name);
+
+		step->from_archive =
+			difference != NULL && difference->changed && difference->from_archive;
+	}
+}
+
 DeploymentPlan *
-mm_plan_promote(Target target, const char *source, const char *destination)
+mm_plan_promote(Target target, const char *source, const char *destination,
+				bool only_changes)
 {
 	DeploymentPlan *plan = start_plan(target, destination, OPERATION_PROMOTE);
-	List *wanted;
+	Baseline baseline = read_baseline(plan);
+	Promotion promotion = {target.name, source, destination,
+						   mm_catalog_pointed_snapshots(target.name, source),
+						   baseline.snapshots};
+	List *wanted = promotion.offered;
+	List *differences;
 
 	(void) mm_catalog_require_environment(target.name, source);
-	wanted = mm_catalog_pointed_snapshots(target.name, source);
-	if (strcmp(destination, PROD) == 0)
+	differences = mm_merge_differences(&promotion);
+	if (only_changes)
+		wanted = mm_graph_freeze(
+			mm_graph_link(mm_merge_changes(&promotion, differences), &baseline),
+			&baseline, false);
+	else if (strcmp(destination, PROD) == 0)
 		wanted = mm_graph_without_previews(wanted);
-	return decide(plan, read_baseline(plan).snapshots, wanted);
+	decide(plan, baseline.snapshots, wanted);
+	if (!only_changes && !plan->is_new)
+		mm_merge_warn_of_losses(&promotion, differences);
+	note_archived(plan, differences);
+	return plan;
 }
 
 static Deployment *

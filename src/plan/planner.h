@@ -12,6 +12,9 @@ typedef struct ApplyOptions
 	bool forward_only;
 	bool selects; /* only the models that match "patterns" */
 	List *patterns;
+	const char *alone; /* or only the model of this name */
+	Oid adopted;
+	List *archived; /* Models that stand in for managed.models, or NIL */
 } ApplyOptions;
 
 /* target.c */
@@ -28,7 +31,7 @@ extern Target mm_target(const char *name);
 extern DeploymentPlan *mm_plan_apply(Target target, const char *environment,
 									 const ApplyOptions *options);
 extern DeploymentPlan *mm_plan_promote(Target target, const char *source,
-									   const char *destination);
+									   const char *destination, bool only_changes);
 extern DeploymentPlan *mm_plan_rollback(Target target, const char *environment,
 										const int64 *deployment);
 extern DeploymentPlan *mm_plan_expire(Target target, const char *environment);

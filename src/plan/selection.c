@@ -234,18 +234,12 @@ require_parents(const Candidate *candidate)
 					 candidate->name)));
 }
 
-List *
-mm_graph_select(List *defined, List *patterns, const Baseline *baseline)
+static List *
+link_chosen(const Selection *selection, const Baseline *baseline)
 {
-	Selection selection = {.by_name = mm_name_map()};
 	List *models = NIL;
 
-	gather_candidates(&selection, defined, baseline);
-	foreach_item(char, pattern, patterns)
-		select_pattern(&selection, pattern);
-	select_new_descendants(&selection);
-
-	foreach_item(Candidate, candidate, selection.candidates)
+	foreach_item(Candidate, candidate, selection->candidates)
 	{
 		if (candidate->selected)
 			require_parents(candidate);
@@ -253,4 +247,26 @@ mm_graph_select(List *defined, List *patterns, const Baseline *baseline)
 			models = lappend(models, chosen_model(candidate));
 	}
 	return mm_graph_link(models, baseline);
+}
+
+List *
+mm_graph_select(List *defined, List *patterns, const Baseline *baseline)
+{
+	Selection selection = {.by_name = mm_name_map()};
+
+	gather_candidates(&selection, defined, baseline);
+	foreach_item(char, pattern, patterns)
+		select_pattern(&selection, pattern);
+	select_new_descendants(&selection);
+	return link_chosen(&selection, baseline);
+}
+
+List *
+mm_graph_select_alone(List *defined, const char *name, const Baseline *baseline)
+{
+	Selection selection = {.by_name = mm_name_map()};
+
+	gather_candidates(&selection, defined, baseline);
+	candidate_named(&selection, name)->selected = true;
+	return link_chosen(&selection, baseline);
 }

@@ -4,4 +4,12 @@
 
 -- What tables/ has gained since 0.1.0, and the code that cannot be replaced in place.
 
+ALTER TABLE managed_internal.deployments ADD edits jsonb, ADD from_archive boolean NOT NULL DEFAULT false;
+
+\ir retire.sql
+CALL managed_internal.retire('managed.plan(text, boolean, text[], text)');
+CALL managed_internal.retire('managed.apply(text, boolean, text[], text, text)');
+CALL managed_internal.retire('managed.promote(text, text, text)');
+DROP PROCEDURE managed_internal.retire;
+
 \ir code.sql

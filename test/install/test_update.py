@@ -135,6 +135,19 @@ def test_an_update_loses_nothing(old, installation):
         assert_carries_on(db, since)
 
 
+def test_a_view_on_a_function_that_gained_arguments_survives_a_dump_too(old, installation):
+    with old.create_database("updated") as db:
+        db.execute("CREATE VIEW pending AS SELECT model FROM managed.plan(); "
+                   "SELECT managed.create_model('sales.one', 'SELECT 1 AS one', '1 hour')")
+    restart_with(old, installation)
+    with old.connect("updated") as db, old.create_database(extension=False) as restored:
+        db.execute(UPDATE)
+        old.run("psql", "-X", "--set=ON_ERROR_STOP=1", input=old.run("pg_dump", database="updated").stdout,
+                database=restored.name)
+        for copy in (db, restored):
+            assert copy.column("TABLE pending") == copy.column("SELECT model FROM managed.plan()") == ["sales.one"]
+
+
 def test_a_dump_restores(old, new_cluster):
     with old.create_database("dumped") as db:
         since = populate(db)

@@ -12,6 +12,7 @@
 #include "audit/audit.h"
 #include "catalog/placement.h"
 #include "common/attempt.h"
+#include "common/faults.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "plan/local/local.h"
@@ -20,6 +21,13 @@
 #include "refresh/refresh.h"
 #include "store/pointer.h"
 #include "store/store.h"
+
+/* The check of one Step. */
+typedef struct StepCheck
+{
+	DeploymentPlan *plan;
+	Step *step;
+} StepCheck;
 
 /* A DROP ... CASCADE may have taken a relation from under the catalog. */
 static bool
@@ -301,30 +309,76 @@ resolve_edit(void *arg)
 	mm_identity_restore(previous);
 }
 
-void
-mm_local_check(DeploymentPlan *plan)
+static void
+check_step(void *arg)
 {
+	const StepCheck *check = arg;
+	Step *step = check->step;
+
+	if (step->action != STEP_NONE && mm_has_relation(step->new))
+	{
+		(void) mm_declared_readers(step->new->model);
+		step->old_columns = columns_of(step->old);
+		step->columns = known_columns(step);
+		check_version(step);
+	}
+	step->moves = step->moves && !is_lost(step);
+	if (step->moves)
+		check_view(check->plan, step);
+}
+
+static void
+check_audits(void *arg)
+{
+	const StepCheck *check = arg;
+
+	mm_audit_check(check->step->new->model, planned_model, check->plan);
+}
+
+static bool
+reads_any(const Step *step, List *steps)
+{
+	foreach_item(Step, parent, step->parents)
+	{
+		if (list_member_ptr(steps, parent))
+			return true;
+	}
+	return false;
+}
+
+/* The child of a query that cannot be analysed would only repeat its parent's error. */
+static void
+refuse_broken_models(DeploymentPlan *plan)
+{
+	List *faults = NIL;
+	List *shapeless = NIL;
+	List *sound = NIL;
+
 	foreach_item(Step, step, plan->steps)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (step->action != STEP_NONE && mm_has_relation(step->new))
-		{
-			(void) mm_declared_readers(step->new->model);
-			step->old_columns = columns_of(step->old);
-			step->columns = known_columns(step);
-			check_version(step);
-		}
-		step->moves = step->moves && !is_lost(step);
-		if (step->moves)
-			check_view(plan, step);
+		if (step->action == STEP_NONE && !step->moves)
+			continue;
+		if (!reads_any(step, shapeless) &&
+			mm_faults_check(&faults, check_step, &(StepCheck){plan, step}))
+			sound = lappend(sound, step);
+		else if (!step->built && step->analysis == NULL)
+			shapeless = lappend(shapeless, step);
 	}
 
 	/* An audit may read any model, so it waits until all have their columns. */
-	foreach_item(Step, step, plan->operation == OPERATION_ROLLBACK ? NIL : plan->steps)
+	foreach_item(Step, step, plan->operation == OPERATION_ROLLBACK ? NIL : sound)
 	{
 		if (step->action != STEP_NONE && step->new != NULL)
-			mm_audit_check(step->new->model, planned_model, plan);
+			(void) mm_faults_check(&faults, check_audits, &(StepCheck){plan, step});
 	}
+	mm_faults_raise(faults);
+}
+
+void
+mm_local_check(DeploymentPlan *plan)
+{
+	refuse_broken_models(plan);
 	foreach_item(Step, step, plan->steps)
 	{
 		if (mm_step_edits_query(step) &&

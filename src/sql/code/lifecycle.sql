@@ -1,6 +1,6 @@
 CREATE OR REPLACE FUNCTION managed.plan(
     environment text DEFAULT 'prod', forward_only boolean DEFAULT false,
-    select_models text[] DEFAULT NULL, target text DEFAULT NULL)
+    select_models text[] DEFAULT NULL, target text DEFAULT NULL, archive text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_plan';
@@ -10,20 +10,39 @@ GRANT EXECUTE ON FUNCTION managed.plan TO managed_models_user;
 
 CREATE OR REPLACE FUNCTION managed.apply(
     environment text DEFAULT 'prod', forward_only boolean DEFAULT false,
-    select_models text[] DEFAULT NULL, target text DEFAULT NULL, plan_id text DEFAULT NULL)
+    select_models text[] DEFAULT NULL, target text DEFAULT NULL, plan_id text DEFAULT NULL,
+    archive text DEFAULT NULL)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_apply';
-COMMENT ON FUNCTION managed.apply IS 'Deploys the definitions to an environment, whole or not at all. Given a plan_id, refuses unless that is still the current plan.';
+COMMENT ON FUNCTION managed.apply IS 'Deploys the definitions to an environment, whole or not at all. Given a plan_id, refuses unless that is still the current plan. Given an archive, takes the definitions from there.';
 REVOKE ALL ON FUNCTION managed.apply FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.apply TO managed_models_user;
 
+CREATE OR REPLACE FUNCTION managed.deploy(definition text)
+RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
+               reason text, diff text, plan_id text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_deploy_file';
+COMMENT ON FUNCTION managed.deploy(text) IS 'Defines a model from a model file, and applies it alone to prod.';
+REVOKE ALL ON FUNCTION managed.deploy(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION managed.deploy(text) TO managed_models_user;
+
+CREATE OR REPLACE FUNCTION managed.deploy(
+    name text, query text, target_lag text, refresh_mode text DEFAULT 'AUTO', initialize text DEFAULT 'ON_CREATE')
+RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
+               reason text, diff text, plan_id text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_deploy';
+COMMENT ON FUNCTION managed.deploy(text, text, text, text, text) IS 'Defines a MANAGED model, and applies it alone to prod.';
+REVOKE ALL ON FUNCTION managed.deploy(text, text, text, text, text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION managed.deploy(text, text, text, text, text) TO managed_models_user;
+
 CREATE OR REPLACE FUNCTION managed.promote(
-    source text, destination text DEFAULT 'prod', target text DEFAULT NULL)
+    source text, destination text DEFAULT 'prod', target text DEFAULT NULL,
+    only_changes boolean DEFAULT false)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_promote';
-COMMENT ON FUNCTION managed.promote IS 'Deploys the snapshots that one environment points at to another, whatever managed.models holds by now.';
+COMMENT ON FUNCTION managed.promote IS 'Deploys the snapshots that one environment points at to another, whatever managed.models holds by now. With only_changes, just those that the source changed.';
 REVOKE ALL ON FUNCTION managed.promote FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.promote TO managed_models_user;
 

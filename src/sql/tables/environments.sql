@@ -58,7 +58,9 @@ CREATE TABLE managed_internal.deployments (
     deployed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     plan_id     text NOT NULL,
     models      text[] NOT NULL,        -- those that changed
-    snapshots   bigint[] NOT NULL       -- all that the environment then pointed at
+    snapshots   bigint[] NOT NULL,      -- all that the environment then pointed at
+    edits       jsonb,                  -- a digest of each definition that changed; empty if it went
+    from_archive boolean NOT NULL DEFAULT false
 );
 CREATE INDEX ON managed_internal.deployments (target, environment, id);
 COMMENT ON TABLE managed_internal.deployments IS 'Every state that an environment has been in.';
