@@ -13,7 +13,8 @@ typedef enum LockKind
 	LOCK_DEPLOYMENT, /* id 0: one deployment or janitor at a time */
 	LOCK_TARGET,	 /* one sender per Snowflake target */
 	LOCK_VERSION,	 /* exclusive to refresh, alter or drop a version */
-	LOCK_LOG		 /* shared to join a change log, exclusive to trim it */
+	LOCK_FEEDING, /* exclusive to change a version's rows, or which feeds follow them */
+	LOCK_LOG	  /* shared to join a change log, exclusive to trim it */
 } LockKind;
 
 /* Held to the end of the transaction. */

@@ -28,6 +28,7 @@
 #include "refresh/apply/retention.h"
 #include "refresh/rows/json.h"
 #include "refresh/rows/rowset.h"
+#include "refresh/rows/tail.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
@@ -149,6 +150,14 @@ entry_weight(const PastRead *past, const TupleTableSlot *entry)
 	return DatumGetInt32(entry->tts_values[past->visible->natts + 1]);
 }
 
+static void
+scan_later_entries(PastRead *past, StoredCallback callback)
+{
+	if (OidIsValid(past->retained))
+		mm_scan_tail(past->retained, (AttrNumber) (past->visible->natts + 1),
+					 past->instant, callback, past);
+}
+
 static bool
 add_current_row(TupleTableSlot *row, void *arg)
 {
@@ -162,9 +171,8 @@ undo_later_entry(TupleTableSlot *entry, void *arg)
 {
 	PastRead *past = arg;
 
-	if (entry_time(past, entry) > past->instant)
-		mm_netting_add(past->netting, NULL, entry->tts_values, entry->tts_isnull,
-					   -entry_weight(past, entry), NULL);
+	mm_netting_add(past->netting, NULL, entry->tts_values, entry->tts_isnull,
+				   -entry_weight(past, entry), NULL);
 	return true;
 }
 
@@ -217,8 +225,7 @@ mm_sql_at(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	past.netting = mm_netting_begin(past.visible, past.visible->natts);
 	mm_scan_table(past.table, add_current_row, &past);
-	if (OidIsValid(past.retained))
-		mm_scan_table(past.retained, undo_later_entry, &past);
+	scan_later_entries(&past, undo_later_entry);
 	mm_netting_finish(past.netting, return_copies, fcinfo->resultinfo);
 	return (Datum) 0;
 }
@@ -227,11 +234,8 @@ static bool
 return_later_entry(TupleTableSlot *entry, void *arg)
 {
 	PastRead *past = arg;
-	MemoryContext previous;
+	MemoryContext previous = MemoryContextSwitchTo(past->row_memory);
 
-	if (entry_time(past, entry) <= past->instant)
-		return true;
-	previous = MemoryContextSwitchTo(past->row_memory);
 	mm_return_row(
 		past->fcinfo, mm_arg_timestamp(entry_time(past, entry)),
 		(Argument){INT4OID, Int32GetDatum(entry_weight(past, entry)), false},
@@ -256,7 +260,6 @@ mm_sql_changes(PG_FUNCTION_ARGS)
 	past = open_retained(fcinfo, model, environment);
 	InitMaterializedSRF(fcinfo, 0);
 	past.json = mm_json_shape(past.visible);
-	if (OidIsValid(past.retained))
-		mm_scan_table(past.retained, return_later_entry, &past);
+	scan_later_entries(&past, return_later_entry);
 	return (Datum) 0;
 }
