@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "pgtar.h"
 
+#include "common/lists.h"
 #include "define/archive.h"
 
 typedef struct TarHeader
@@ -71,17 +72,49 @@ compare_files(const ListCell *a, const ListCell *b)
 				  ((const ArchiveFile *) lfirst(b))->name);
 }
 
+/* One block of zeros may be damage, or the padding of an archive that was cut short. */
+static void
+require_end(const char *rest, const char *end)
+{
+	require(end - rest >= 2L * TAR_BLOCK_SIZE);
+	for (; rest < end; rest++)
+		require(*rest == '\0');
+}
+
+static ArchiveFile *
+make_file(const TarHeader *header, char *name, int size)
+{
+	ArchiveFile *file = palloc(sizeof(ArchiveFile));
+	bool is_plain = header->type == '0' || header->type == '\0';
+
+	*file = (ArchiveFile){name, name,
+						  is_plain ? (const char *) header + TAR_BLOCK_SIZE : NULL, size};
+	return file;
+}
+
+static void
+note_folder(List *files, const char *folder)
+{
+	foreach_item(ArchiveFile, file, files)
+		if (strncmp(file->name, folder, strlen(folder)) != 0)
+			return;
+	foreach_item(ArchiveFile, file, files)
+		file->inner_name = file->name + strlen(folder);
+}
+
 List *
 mm_archive_files(const char *archive, int size)
 {
 	const char *end = archive + size;
 	char *long_name = NULL;
+	const char *folder = NULL;
 	List *files = NIL;
 
 	for (;;)
 	{
 		const TarHeader *header = (const TarHeader *) archive;
 		const char *data;
+		char *name;
 		long length;
 
 		CHECK_FOR_INTERRUPTS();
@@ -94,21 +127,19 @@ mm_archive_files(const char *archive, int size)
 				tarChecksum(unconstify(char *, archive)));
 		require(length >= 0 && (long) TYPEALIGN(TAR_BLOCK_SIZE, length) <= end - data);
 
-		if (strchr("012", header->type) != NULL)
-		{
-			ArchiveFile *file = palloc(sizeof(ArchiveFile));
-			bool is_link = header->type == '1' || header->type == '2';
-
-			*file = (ArchiveFile){long_name ? long_name : header_name(header),
-								  is_link ? NULL : data, (int) length};
-			files = lappend(files, file);
-		}
+		name = long_name ? long_name : header_name(header);
+		if (strchr("5KLgx", header->type) == NULL || header->type == '\0')
+			files = lappend(files, make_file(header, name, (int) length));
+		else if (header->type == '5' && folder == NULL)
+			folder = name;
 		if (header->type == 'L')
 			long_name = pnstrdup(data, length);
 		else if (header->type != 'K')
 			long_name = header->type == 'x' ? pax_path(pnstrdup(data, length)) : NULL;
 		archive = data + TYPEALIGN(TAR_BLOCK_SIZE, length);
 	}
+	require_end(archive, end);
+	note_folder(files, folder ? folder : "");
 	list_sort(files, compare_files);
 	return files;
 }

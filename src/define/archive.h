@@ -10,7 +10,8 @@
 typedef struct ArchiveFile
 {
 	char *name;
-	const char *data; /* inside the archive; NULL for a link */
+	const char *inner_name; /* without the folder that tar was given, if that was one */
+	const char *data; /* inside the archive; NULL for a link or other special file */
 	int size;
 } ArchiveFile;
 

@@ -23,13 +23,15 @@
 #include "define/reader.h"
 #include "define/submit.h"
 #include "model/fingerprint.h"
+#include "model/text/token.h"
 
 typedef struct FolderFile
 {
 	const ArchiveFile *raw;
 	Blame blame;
 	char *contents;
-	List *audits; /* if it holds AUDITs and no model */
+	bool is_empty; /* but for spaces and comments */
+	List *audits;  /* if it holds AUDITs and no model */
 } FolderFile;
 
 typedef struct Folder
@@ -39,6 +41,7 @@ typedef struct Folder
 	List *faults;
 	const FolderFile *file; /* being checked */
 	List *models;
+	const char *empty_file; /* the name of one, or NULL */
 } Folder;
 
 PG_FUNCTION_INFO_V1(mm_load_models);
@@ -51,21 +54,43 @@ from_utf8(const char *bytes, int size)
 	return pg_any_to_server(copy, size, PG_UTF8);
 }
 
+/* The error is placed at the end of the text that could be read. */
+static void
+require_utf8(FolderFile *file)
+{
+	const ArchiveFile *raw = file->raw;
+	int valid = pg_encoding_verifymbstr(PG_UTF8, raw->data, raw->size);
+
+	if (valid == raw->size)
+		return;
+	file->blame.text = mm_file_text(from_utf8(raw->data, valid));
+	file->blame.anchor = (int) strlen(file->blame.text);
+	ereport(ERROR, (errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+					errmsg("invalid byte sequence for UTF-8: 0x%02x",
+						   (unsigned char) raw->data[valid]),
+					errhint("Save the file as UTF-8.")));
+}
+
 static void
 read_file(void *arg)
 {
 	FolderFile *file = arg;
 	const ArchiveFile *raw = file->raw;
+	char *text;
 
 	if (raw->data == NULL)
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("it is a link"),
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("it is a link or other special file"),
 						errhint("Have tar follow links, with the option h.")));
 	if (memchr(raw->data, '\0', raw->size) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 						errmsg("it is not text in UTF-8"),
 						errhint("If it is in UTF-16, save it as UTF-8.")));
+	require_utf8(file);
 	file->contents = from_utf8(raw->data, raw->size);
-	file->audits = mm_audit_file_read(mm_file_text(file->contents), &file->blame);
+	text = mm_file_text(file->contents);
+	file->is_empty = mm_tokenize(text, SYNTAX_POSTGRES)->kind == TOKEN_END;
+	file->audits = mm_audit_file_read(text, &file->blame);
 }
 
 static void
@@ -74,13 +99,36 @@ read_file_with_blame(void *file)
 	mm_blame(&((FolderFile *) file)->blame, read_file, file);
 }
 
-/* Editors and macOS leave hidden files about. */
+/* Editors, macOS and version control leave hidden files and folders about. */
 static bool
 is_hidden(const char *path)
 {
-	const char *slash = strrchr(path, '/');
+	while (*path != '\0')
+	{
+		size_t length = strcspn(path, "/");
 
-	return (slash ? slash[1] : path[0]) == '.';
+		if (*path == '.' && strspn(path, ".") < length)
+			return true;
+		path += length + (path[length] == '/');
+	}
+	return false;
+}
+
+/* A link with no extension may stand for a folder of models, and so must be refused. */
+static bool
+is_wanted(const ArchiveFile *raw)
+{
+	const char *slash = strrchr(raw->name, '/');
+	const char *extension = strrchr(slash ? slash : raw->name, '.');
+
+	if (is_hidden(raw->inner_name))
+		return false;
+	if (extension == NULL)
+		return raw->data == NULL;
+	if (pg_strcasecmp(extension, ".py") == 0 || pg_strcasecmp(extension, ".yaml") == 0)
+		ereport(NOTICE, (errmsg("skipping file \"%s\": only .sql files are read",
+								from_utf8(raw->name, (int) strlen(raw->name)))));
+	return pg_strcasecmp(extension, ".sql") == 0;
 }
 
 static List *
@@ -93,20 +141,13 @@ folder_files(Datum archive, List **faults)
 	foreach_item(ArchiveFile, raw,
 				 mm_archive_files(VARDATA_ANY(tar), (int) VARSIZE_ANY_EXHDR(tar)))
 	{
-		const char *name = from_utf8(raw->name, (int) strlen(raw->name));
-		const char *extension = strrchr(name, '.');
 		FolderFile *file;
 
-		if (is_hidden(name) || extension == NULL)
-			continue;
-		if (pg_strcasecmp(extension, ".py") == 0 ||
-			pg_strcasecmp(extension, ".yaml") == 0)
-			ereport(NOTICE,
-					(errmsg("skipping file \"%s\": only .sql files are read", name)));
-		if (pg_strcasecmp(extension, ".sql") != 0)
+		if (!is_wanted(raw))
 			continue;
 		file = palloc(sizeof(FolderFile));
-		*file = (FolderFile){raw, {.file = name}};
+		*file =
+			(FolderFile){raw, {.file = from_utf8(raw->name, (int) strlen(raw->name))}};
 		if (mm_faults_check(faults, read_file_with_blame, file))
 			files = lappend(files, file);
 	}
@@ -165,7 +206,9 @@ read_folder(const char *archive)
 	foreach_item(FolderFile, file, files)
 	{
 		folder.file = file;
-		if (file->audits == NIL)
+		if (file->is_empty)
+			folder.empty_file = file->blame.file;
+		else if (file->audits == NIL)
 			(void) mm_faults_check(&folder.faults, check_model_file, &folder);
 	}
 	mm_faults_raise(folder.faults);
@@ -184,12 +227,22 @@ has_file(const Folder *folder, const Model *model)
 	return mm_name_map_get(folder->paths, model->name) != NULL;
 }
 
-/* Other teams' models are not the caller's to drop. */
+/*
+ * Other teams' models are not the caller's to drop.  And an empty file may be what a
+ * full disk or a failed template has left of any model's.
+ */
 static bool
 is_pruned(const Folder *folder, const Model *model)
 {
-	return !has_file(folder, model) &&
-		   member_can_set_role(GetUserId(), get_role_oid(model->role, true));
+	if (has_file(folder, model) ||
+		!member_can_set_role(GetUserId(), get_role_oid(model->role, true)))
+		return false;
+	if (folder->empty_file != NULL)
+		ereport(WARNING,
+				(errmsg("model \"%s\" is not pruned, because file \"%s\" is empty",
+						model->name, folder->empty_file),
+				 errhint("Remove the file, or put its model back.")));
+	return folder->empty_file == NULL;
 }
 
 List *

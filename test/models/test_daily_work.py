@@ -149,7 +149,8 @@ def test_a_bad_folder_changes_nothing_and_names_the_file(shop, folder):
             ("MODEL (name SHOP.A); SELECT 2", 'files "models/a.sql" and "models/z.sql"'),
             ("AUDIT (nam x); SELECT 1", 'file "models/z.sql", line 1, column 8'),
             ("MODEL (name shop.z); SELECT 1".encode("utf-16"), 'file "models/z.sql": it is not text in UTF-8'),
-            ("MODEL (name shop.z); SELECT 'é'".encode("latin-1"), 'file "models/z.sql": invalid byte sequence')]:
+            ("MODEL (name shop.z); SELECT 'é'".encode("latin-1"), 'file "models/z.sql", line 1, column 30: invalid'),
+            (b"MODEL (name shop.z);\r\n\r\nSELECT 1 -- \xc3\xa9\xe9", 'file "models/z.sql", line 3, column 14: invalid')]:
         file = folder.write("z.sql", contents)
         result = folder.load()
         assert result.returncode != 0 and words in result.stderr
@@ -157,6 +158,40 @@ def test_a_bad_folder_changes_nothing_and_names_the_file(shop, folder):
     assert "no model files" in folder.load("ch models", "ch mistyped").stderr
     assert "cut short" in folder.load("| base64", "| head -c 1200 | base64").stderr
     assert folder.models() == ["shop.old"]
+
+
+def test_hidden_folders_are_skipped_unless_tar_was_given_them(folder):
+    folder.write("a.sql", "MODEL (name shop.a); SELECT 1")
+    folder.write(".history/deep/b.sql", "MODEL (name shop.b); SELECT 1")
+    for given, wanted in ("models", "a"), ("./models/", "a"), ("-C models .", "a"), ("models/.history", "b"):
+        assert folder.load("ch models", f"-ch {given}").returncode == 0
+        assert folder.models() == [f"shop.{wanted}"], given
+
+
+@pytest.mark.parametrize("contents", ["", "\ufeff \r\n", "-- to do\n/* MODEL (name shop.b); */"])
+def test_an_empty_file_is_skipped_and_prunes_nothing(shop, folder, contents):
+    shop.model("shop.b", ORDERS)
+    folder.write("a.sql", "MODEL (name shop.a); SELECT 1")
+    empty = folder.write("other.sql", contents)
+    result = folder.load()
+    assert result.stdout == "shop.a|added|models/a.sql\n" and '"models/other.sql" is empty' in result.stderr
+    assert folder.models() == ["shop.a", "shop.b"]
+    empty.unlink()
+    assert folder.load().stdout.endswith("shop.b|dropped|\n")
+
+
+def test_a_damaged_archive_prunes_nothing(shop, folder):
+    for name in "abc":
+        folder.write(f"{name}.sql", f"MODEL (name shop.{name}); SELECT 1")
+    whole = subprocess.check_output(["tar", "c", "a.sql", "b.sql", "c.sql"], cwd=folder.path / "models")
+    load = "SELECT managed.load_models(encode(%s, 'base64'), prune => true)"
+    shop.execute(load, whole)
+    for damaged in (whole[:1024] + bytes(512), whole[:1024] + bytes(1024) + whole[2048:], whole[:2048],
+                    whole[:1024] + b"\0" + whole[1025:], whole[:1024] + bytes(1024) + whole):
+        assert "damaged or cut short" in str(shop.error(load, damaged))
+    (folder.path / "models/mart").symlink_to(folder.path)
+    assert 'file "models/mart": it is a link' in folder.load("tar ch", "tar c").stderr
+    assert folder.models() == ["shop.a", "shop.b", "shop.c"]
 
 
 def test_pruning_leaves_other_roles_models(shop, folder):
