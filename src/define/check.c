@@ -101,7 +101,7 @@ check_kind(Definition *definition, Field *field)
 		if (starts_with(field->text, refused_kinds[i].prefix))
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 							errmsg("kind %s is not supported", field->text),
-							errhint("%s", refused_kinds[i].hint)));
+							errhint("%s" USE_SQLMESH_HINT, refused_kinds[i].hint)));
 	nearest = mm_nearest_name(field->text, kinds);
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

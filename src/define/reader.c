@@ -207,7 +207,7 @@ read_kind(Span value)
 					 errmsg("option \"%s\" of kind %s is not supported",
 							mm_token_text(option->first), mm_token_text(value.first)),
 					 errhint("Kinds take no options. For a materialized view, use "
-							 "kind MANAGED or FULL."),
+							 "kind MANAGED or FULL." USE_SQLMESH_HINT),
 					 mm_token_errposition(option->first)));
 	return mm_token_value(value.first);
 }
@@ -357,14 +357,15 @@ refuse_statement(Span statement, bool after_query)
 		ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
 						errmsg("a model file can hold only one model, with one query"),
 						mm_token_errposition(first)));
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("%s-statement %s is not supported", after_query ? "post" : "pre",
-					mm_token_text(first)),
-			 errdetail("A model is one read-only SELECT."),
-			 errhint("Declare indexes with the property indexes, and privileges with the "
-					 "key grants. Run anything else before or after apply."),
-			 mm_token_errposition(first)));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("%s-statement %s is not supported", after_query ? "post" : "pre",
+				mm_token_text(first)),
+		 errdetail("A model is one read-only SELECT."),
+		 errhint("Declare indexes with the property indexes, and privileges with the "
+				 "key grants. Run anything else before or after apply." USE_SQLMESH_HINT),
+		 mm_token_errposition(first)));
 }
 
 /* Takes the AUDITs, and returns the other statements. */

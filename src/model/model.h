@@ -69,7 +69,7 @@ typedef struct Model
 	bool initialize_on_schedule;
 	int retention_days;
 	int max_extension_days;
-	List *indexes;		/* char *, each what goes between CREATE INDEX's parentheses */
+	List *indexes;		/* char *, entries as index.h describes them */
 	List *clustered_by; /* char *, expressions */
 	List *properties;	/* every Property but "indexes", in written order */
 	char *table_format; /* "iceberg" or NULL */

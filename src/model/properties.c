@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "common/lists.h"
+#include "model/index.h"
 #include "model/parse.h"
 #include "model/properties.h"
 #include "model/text/blame.h"
@@ -479,12 +480,7 @@ check_indexes(const List *indexes)
 	foreach(cell, indexes)
 	{
 		lfirst(cell) = mm_span_sql(mm_span_fragment(lfirst(cell), SYNTAX_POSTGRES));
-		if (!mm_try_parse(psprintf("CREATE INDEX ON t (%s)", (char *) lfirst(cell)),
-						  SYNTAX_POSTGRES))
-			ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
-							errmsg("invalid index \"%s\"", (char *) lfirst(cell)),
-							errhint("Write what goes between the parentheses of CREATE "
-									"INDEX, such as 'region, day DESC'.")));
+		(void) mm_index_parse(lfirst(cell));
 	}
 }
 

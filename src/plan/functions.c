@@ -17,6 +17,7 @@
 #include "common/names.h"
 #include "define/folder.h"
 #include "define/submit.h"
+#include "plan/adoption.h"
 #include "plan/category.h"
 #include "plan/diff.h"
 #include "plan/planner.h"
@@ -25,6 +26,7 @@ PG_FUNCTION_INFO_V1(mm_sql_plan);
 PG_FUNCTION_INFO_V1(mm_sql_apply);
 PG_FUNCTION_INFO_V1(mm_sql_deploy_file);
 PG_FUNCTION_INFO_V1(mm_sql_deploy);
+PG_FUNCTION_INFO_V1(mm_sql_adopt);
 PG_FUNCTION_INFO_V1(mm_sql_promote);
 PG_FUNCTION_INFO_V1(mm_sql_rollback);
 PG_FUNCTION_INFO_V1(mm_sql_invalidate);
@@ -177,6 +179,28 @@ mm_sql_deploy(PG_FUNCTION_ARGS)
 								 mm_optional_text(fcinfo, 4))};
 
 	return deploy_submission(fcinfo, &submission);
+}
+
+Datum
+mm_sql_adopt(PG_FUNCTION_ARGS)
+{
+	char *target_lag = mm_required_text(fcinfo, 1, "target_lag");
+	ApplyOptions options = {.adopted = PG_GETARG_OID(0)};
+	DeploymentPlan *plan;
+	DeploymentPlan *deferred;
+
+	mm_require_argument(fcinfo, 0, "relation");
+	mm_begin_deployment("managed.adopt()");
+	options.alone = mm_adoption_define(options.adopted, target_lag);
+	plan = mm_plan_apply(mm_target_open(NULL), PROD, &options);
+	mm_deploy(plan);
+
+	/* Other roles' models that read it follow, now that its view has their grants. */
+	options.adopted = InvalidOid;
+	deferred = mm_plan_apply(plan->target, PROD, &options);
+	mm_deploy(deferred);
+	plan->steps = list_concat(plan->steps, deferred->steps);
+	return return_plan(fcinfo, plan);
 }
 
 Datum

@@ -18,6 +18,7 @@
 #include "common/lists.h"
 #include "common/locks.h"
 #include "model/fingerprint.h"
+#include "plan/adoption.h"
 #include "plan/category.h"
 #include "plan/graph.h"
 #include "plan/merge.h"
@@ -249,6 +250,8 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 	else
 		nodes = mm_graph_link(defined, &baseline);
 	plan->adopted = options->adopted;
+	if (OidIsValid(plan->adopted))
+		mm_adoption_defer_other_roles(nodes, options->alone);
 	decide(plan, baseline.snapshots,
 		   mm_graph_freeze(nodes, &baseline, options->forward_only));
 	foreach_item(Step, step, options->archived ? plan->steps : NIL)

@@ -28,6 +28,7 @@
 #include "common/digest.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "model/index.h"
 #include "store/grants.h"
 #include "store/store.h"
 
@@ -37,7 +38,7 @@
 typedef struct DeclaredIndex
 {
 	const char *model;
-	const char *key; /* what goes between CREATE INDEX's parentheses */
+	const char *key; /* an entry of the property, or the key of the clustering */
 	char *prefix;	 /* of its name */
 } DeclaredIndex;
 
@@ -104,13 +105,6 @@ parse_index(const char *sql)
 					linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt);
 }
 
-/* The IndexElems.  Whatever else the text might have slipped in is left behind. */
-static List *
-parse_key(const char *key)
-{
-	return parse_index(psprintf("CREATE INDEX ON t (%s\n)", key))->indexParams;
-}
-
 static bool
 has_expressions(const IndexStmt *statement)
 {
@@ -161,7 +155,7 @@ static void
 build_index(const Model *model, DeclaredIndex *index, Oid relid)
 {
 	ErrorContextCallback context = {error_context_stack, index_error_context, index};
-	IndexStmt *statement = makeNode(IndexStmt);
+	IndexStmt *statement = mm_index_parse(index->key);
 	Identity previous = mm_become_model(model);
 
 	mm_store_hand_to_role(relid, model);
@@ -169,8 +163,6 @@ build_index(const Model *model, DeclaredIndex *index, Oid relid)
 	statement->idxname = ChooseRelationName(index->prefix, psprintf("%u", relid), "idx",
 											get_rel_namespace(relid), false);
 	statement->idxcomment = psprintf("Declared as (%s).", index->key);
-	statement->accessMethod = DEFAULT_INDEX_TYPE;
-	statement->indexParams = parse_key(index->key);
 	define_index(relid, statement, index->key);
 	error_context_stack = context.previous;
 	mm_identity_restore(previous);
@@ -307,7 +299,7 @@ mm_store_check_indexes(const Model *model, const List *columns)
 		ErrorContextCallback context = {error_context_stack, index_error_context, index};
 
 		error_context_stack = &context;
-		foreach_item(IndexElem, element, parse_key(index->key))
+		foreach_item(IndexElem, element, mm_index_parse(index->key)->indexParams)
 		{
 			const char *name = element_column(element);
 

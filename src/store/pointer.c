@@ -267,6 +267,16 @@ view_options(Oid view)
 	return options ? psprintf("WITH (%s)", mm_names_join(options, ", ")) : "";
 }
 
+void
+mm_pointer_mark(Oid view, const char *model, const char *environment)
+{
+	mm_command_as_extension_owner(
+		"CREATE TRIGGER " POINTER_TRIGGER " INSTEAD OF INSERT OR UPDATE OR DELETE ON %s"
+		" FOR EACH ROW EXECUTE FUNCTION managed_internal." POINTER_FUNCTION "(%s, %s)",
+		mm_relation_name(view), quote_literal_cstr(model),
+		quote_literal_cstr(environment));
+}
+
 /* The view starts with no grants, not even those that our own defaults would give. */
 static Oid
 create_view(Oid namespace, const char *name, const char *options,
@@ -275,13 +285,10 @@ create_view(Oid namespace, const char *name, const char *options,
 	char *qualified = quote_qualified_identifier(get_namespace_name(namespace), name);
 	Oid view;
 
-	mm_command_as_extension_owner(
-		"CREATE VIEW %s %s AS %s;"
-		" CREATE TRIGGER " POINTER_TRIGGER " INSTEAD OF INSERT OR UPDATE OR DELETE ON %s"
-		" FOR EACH ROW EXECUTE FUNCTION managed_internal." POINTER_FUNCTION "(%s, %s)",
-		qualified, options, pointer_query(version), qualified,
-		quote_literal_cstr(mark->model), quote_literal_cstr(mark->environment));
+	mm_command_as_extension_owner("CREATE VIEW %s %s AS %s", qualified, options,
+								  pointer_query(version));
 	view = get_relname_relid(name, namespace);
+	mm_pointer_mark(view, mark->model, mark->environment);
 	mm_store_revoke_all(view);
 	mm_command_as_extension_owner("ALTER VIEW %s OWNER TO %s", qualified,
 								  mm_grantee_name(owner));

@@ -34,6 +34,9 @@ extern void mm_pointer_check_name(const Model *model, const char *environment);
 extern void mm_pointer_write(const Model *model, const Model *previous,
 							 const char *environment, const Version *version);
 
+/* Makes a view one of ours, and read-only. */
+extern void mm_pointer_mark(Oid view, const char *model, const char *environment);
+
 /* Only the comments and grants, which does not disturb readers. */
 extern void mm_pointer_describe(const Model *model, const Model *previous,
 								const char *environment);

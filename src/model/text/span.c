@@ -260,7 +260,7 @@ mm_span_refuse_jinja(Span span)
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 							errmsg("Jinja is not supported"),
 							errhint("Render the template first, and name tables and "
-									"models directly."),
+									"models directly." USE_SQLMESH_HINT),
 							mm_token_errposition(token)));
 	}
 }
@@ -273,11 +273,14 @@ mm_span_refuse_macros(Span span)
 	{
 		if (token->kind == TOKEN_MACRO ||
 			(token->kind == TOKEN_QUOTED && strstr(mm_token_text(token), "@{")))
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("macro %s is not supported", mm_token_text(token)),
-							errhint("Write out the SQL that it stands for. A managed "
-									"model needs no filter on dates to be incremental."),
-							mm_token_errposition(token)));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("macro %s is not supported", mm_token_text(token)),
+				 errhint(
+					 "Write out the SQL that it stands for. A managed "
+					 "model needs no filter on dates to be incremental." USE_SQLMESH_HINT),
+				 mm_token_errposition(token)));
 	}
 }
 

@@ -52,4 +52,8 @@ extern void mm_span_refuse_macros(Span span); /* and Jinja */
 /* Raises "expected ..., found ...". */
 pg_noreturn extern void mm_expected(const char *what, const Token *found);
 
+/* Ends the hint wherever something of SQLMesh's is refused. */
+#define USE_SQLMESH_HINT                                                                 \
+	" Or have SQLMesh itself run the project, with kind MANAGED: see docs/clients.md."
+
 #endif

@@ -21,6 +21,7 @@
 #include "refresh/refresh.h"
 #include "store/pointer.h"
 #include "store/store.h"
+#include "store/takeover.h"
 
 /* The check of one Step. */
 typedef struct StepCheck
@@ -268,7 +269,7 @@ check_view(const DeploymentPlan *plan, Step *step)
 	}
 	else if (OidIsValid(view))
 		mm_pointer_check_move(model, view, known_columns(step));
-	else
+	else if (!mm_takeover_is_by(plan->adopted, model))
 	{
 		mm_pointer_check_name(model, plan->environment);
 		mm_schema_require_create(model, plan->environment);

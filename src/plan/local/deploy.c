@@ -18,6 +18,7 @@
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/swap.h"
+#include "store/takeover.h"
 
 static bool needs_preload_warning;
 
@@ -36,7 +37,8 @@ current_view(const DeploymentPlan *plan, const Step *step)
 static void
 lock_out_readers(const DeploymentPlan *plan, List *reindexed)
 {
-	List *relations = NIL;
+	List *relations =
+		OidIsValid(plan->adopted) ? mm_takeover_relations(plan->adopted) : NIL;
 
 	foreach_item(Step, step, plan->steps)
 	{
@@ -54,7 +56,9 @@ move_view(const DeploymentPlan *plan, const Step *step)
 {
 	const Model *previous = step->old ? step->old->model : NULL;
 
-	if (step->moves && mm_has_relation(step->new))
+	if (step->new != NULL && mm_takeover_is_by(plan->adopted, step->new->model))
+		mm_takeover(plan->adopted, step->new->model, mm_local_version(step->new));
+	else if (step->moves && mm_has_relation(step->new))
 		mm_pointer_write(step->new->model, previous, plan->environment,
 						 mm_local_version(step->new));
 	else if (step->moves && OidIsValid(current_view(plan, step)))

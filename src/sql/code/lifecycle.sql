@@ -36,6 +36,14 @@ COMMENT ON FUNCTION managed.deploy(text, text, text, text, text) IS 'Defines a M
 REVOKE ALL ON FUNCTION managed.deploy(text, text, text, text, text) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.deploy(text, text, text, text, text) TO managed_models_user;
 
+CREATE OR REPLACE FUNCTION managed.adopt(relation regclass, target_lag text DEFAULT '1 minute')
+RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
+               reason text, diff text, plan_id text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_adopt';
+COMMENT ON FUNCTION managed.adopt IS 'Turns a view or materialized view into a MANAGED model in place, with its owner, grants, comments, indexes and the views over it.';
+REVOKE ALL ON FUNCTION managed.adopt FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION managed.adopt TO managed_models_user;
+
 CREATE OR REPLACE FUNCTION managed.promote(
     source text, destination text DEFAULT 'prod', target text DEFAULT NULL,
     only_changes boolean DEFAULT false)
