@@ -4,6 +4,7 @@
  *
  * Without a grammar, a relation is a name that follows FROM, JOIN or a comma in
  * a FROM clause, is not called like a function, and is no WITH query in scope.
+ * Snowflake also takes the name in a string: IDENTIFIER('a.b') or TABLE('a.b').
  */
 #include "postgres.h"
 
@@ -20,6 +21,7 @@ typedef struct Rewriter
 {
 	const Model *model;
 	ModelReplacer replacer;
+	SourceReplacer source_replacer;
 	void *arg;
 	StringInfoData out;
 
@@ -62,6 +64,8 @@ static const char *const joining_words[] = {"join",
 											"match_recognize",
 											"match_condition",
 											NULL};
+
+static const char *const time_travel_words[] = {"at", "before", "changes", "end", NULL};
 
 static void rewrite_span(Rewriter *rewriter, Span span, Brackets scope);
 
@@ -107,6 +111,40 @@ dotted_name(const Token *first)
 	while (mm_token_is(name.end, ".") && mm_token_is_identifier(name.end + 1))
 		name.end += 2;
 	return name;
+}
+
+/*
+ * The tokens that name a relation, and in "name" the same as a dotted name.
+ * Snowflake's database..table is in the schema PUBLIC.
+ */
+static Span
+read_relation(const Token *first, Span *name)
+{
+	static const char *const quoters[] = {"identifier", "table", NULL};
+
+	*name = dotted_name(first);
+	if (first->syntax != SYNTAX_SNOWFLAKE)
+		return *name;
+	if (mm_token_is_any(first, quoters) && mm_token_is(first + 1, "(") &&
+		first[2].kind == TOKEN_STRING && mm_token_is(first + 3, ")"))
+	{
+		const Token *inner = mm_tokenize(mm_token_value(first + 2), SYNTAX_SNOWFLAKE);
+
+		check_stack_depth();
+		if (mm_token_is_identifier(inner) &&
+			read_relation(inner, name).end->kind == TOKEN_END)
+			return (Span){first, first + 4};
+		return *name = dotted_name(first);
+	}
+	if (mm_token_is(first + 1, ".") && mm_token_is(first + 2, ".") &&
+		mm_token_is_identifier(first + 3))
+	{
+		*name = mm_span(
+			psprintf("%s.PUBLIC.%s", mm_token_text(first), mm_token_text(first + 3)),
+			SYNTAX_SNOWFLAKE);
+		return (Span){first, first + 4};
+	}
+	return *name;
 }
 
 /* On Snowflake, "ORDERS" is the name that orders folds to. */
@@ -164,27 +202,53 @@ is_cte(const Brackets *scope, Span name)
 	return false;
 }
 
-static void
-rewrite_relation(Rewriter *rewriter, Span name, const Brackets *scope)
+/* NULL if it stays as it is.  "renamed" is set unless its last part does. */
+static const char *
+relation_sql(Rewriter *rewriter, Span name, bool *renamed)
 {
-	bool is_relation = !mm_token_is(name.end, "(") && !is_cte(scope, name);
-	const char *sql = is_relation ? replacement(rewriter, name) : NULL;
+	const char *sql = replacement(rewriter, name);
+
+	*renamed = true;
+	if (sql != NULL || rewriter->source_replacer == NULL || mm_span_length(name) > 5)
+		return sql;
+	return rewriter->source_replacer(name, renamed, rewriter->arg);
+}
+
+/* Returns what follows the relation. */
+static const Token *
+rewrite_relation(Rewriter *rewriter, const Token *first, const Brackets *scope)
+{
+	Span name;
+	Span written = read_relation(first, &name);
+	bool is_relation = !mm_token_is(written.end, "(") && !is_cte(scope, name);
+	bool renamed = false;
+	const char *sql = is_relation ? relation_sql(rewriter, name, &renamed) : NULL;
 
 	if (sql == NULL)
 	{
-		copy_tokens(rewriter, name);
-		return;
+		copy_tokens(rewriter, written);
+		return written.end;
 	}
 
 	/* A model has no inheritance children, and ONLY cannot precede a subquery. */
-	if (mm_token_is(name.first - 1, "only"))
-		rewriter->out.len -= name.first[-1].length;
+	if (mm_token_is(first - 1, "only"))
+		rewriter->out.len -= first[-1].length;
 	else
-		copy_gap(rewriter, name.first);
+		copy_gap(rewriter, first);
 	appendStringInfoString(&rewriter->out, sql);
-	if (!mm_token_is_identifier(name.end) || mm_token_is_any(name.end, clause_words) ||
-		mm_token_is_any(name.end, joining_words))
+
+	/* Snowflake's AT (...) and its kin come between a name and its alias. */
+	while (first->syntax == SYNTAX_SNOWFLAKE &&
+		   mm_token_is_any(written.end, time_travel_words) && written.end[1].closer > 0)
+	{
+		written = (Span){written.end, mm_token_skip(written.end + 1)};
+		copy_tokens(rewriter, written);
+	}
+	if (renamed && (!mm_token_is_identifier(written.end) ||
+					mm_token_is_any(written.end, clause_words) ||
+					mm_token_is_any(written.end, joining_words)))
 		appendStringInfo(&rewriter->out, " AS %s", mm_token_text(name.end - 1));
+	return written.end;
 }
 
 /* In schema.model.column, the model now goes by its alias alone. */
@@ -193,16 +257,19 @@ rewrite_column(Rewriter *rewriter, Span name)
 {
 	bool is_star = mm_token_is(name.end, ".");
 	Span relation = {name.first, is_star ? name.end : name.end - 2};
+	bool is_qualified = mm_span_length(relation) >= 3 && !mm_token_is(name.end, "(");
+	bool renamed = false;
+	const char *sql = is_qualified ? relation_sql(rewriter, relation, &renamed) : NULL;
 
-	if (mm_span_length(relation) < 3 || mm_token_is(name.end, "(") ||
-		replacement(rewriter, relation) == NULL)
+	if (sql == NULL)
 	{
 		copy_tokens(rewriter, name);
 		return;
 	}
 	copy_gap(rewriter, name.first);
 	appendStringInfoString(&rewriter->out,
-						   mm_span_sql((Span){relation.end - 1, name.end}));
+						   renamed ? mm_token_text(relation.end - 1) : sql);
+	copy_tokens(rewriter, (Span){relation.end, name.end});
 }
 
 /* The body of "name [(columns)] AS [[NOT] MATERIALIZED] (body)", or NULL. */
@@ -223,6 +290,18 @@ cte_body(const Token *name)
 	return token->closer > 0 ? token : NULL;
 }
 
+/* On Snowflake a WITH query sees itself after its UNION, with or without RECURSIVE. */
+static const Token *
+recursive_part(const Token *body)
+{
+	const Token *token = body + 1;
+
+	while (token < body + body->closer &&
+		   !(token->syntax == SYNTAX_SNOWFLAKE && mm_token_is(token, "union")))
+		token = mm_token_skip(token);
+	return token;
+}
+
 /* Takes what follows WITH, and returns what follows its queries. */
 static const Token *
 rewrite_ctes(Rewriter *rewriter, const Token *token, Brackets *scope)
@@ -235,10 +314,11 @@ rewrite_ctes(Rewriter *rewriter, const Token *token, Brackets *scope)
 	{
 		List *with_this = lappend(list_copy(scope->ctes), name_part(name));
 		const Token *closer = body + body->closer;
+		const Token *rest = recursive ? body + 1 : recursive_part(body);
 
 		copy_tokens(rewriter, (Span){token, body + 1});
-		rewrite_span(rewriter, (Span){body + 1, closer},
-					 (Brackets){recursive ? with_this : scope->ctes});
+		rewrite_span(rewriter, (Span){body + 1, rest}, (Brackets){scope->ctes});
+		rewrite_span(rewriter, (Span){rest, closer}, (Brackets){with_this});
 		copy_tokens(rewriter, (Span){closer, closer + 1});
 		scope->ctes = with_this;
 		token = closer + 1;
@@ -247,6 +327,17 @@ rewrite_ctes(Rewriter *rewriter, const Token *token, Brackets *scope)
 		name = token + 1;
 	}
 	return token;
+}
+
+/* Not that of IS DISTINCT FROM, nor of NTH_VALUE(x, 2) FROM LAST OVER (...). */
+static bool
+starts_from_clause(const Token *token)
+{
+	static const char *const ends[] = {"first", "last", NULL};
+	static const char *const after_ends[] = {"over", "ignore", "respect", NULL};
+
+	return mm_token_is(token, "from") && !mm_token_is(token - 1, "distinct") &&
+		   !(mm_token_is_any(token + 1, ends) && mm_token_is_any(token + 2, after_ends));
 }
 
 /* Follows the clauses; returns whether the token is one of their words. */
@@ -259,8 +350,7 @@ follow_clause(Brackets *scope, const Token *token)
 		scope->in_select |= mm_token_is(token, "select");
 		scope->in_from = scope->wants_relation = false;
 	}
-	else if (mm_token_is(token, "from") && scope->in_select &&
-			 !mm_token_is(token - 1, "distinct"))
+	else if (scope->in_select && starts_from_clause(token))
 		scope->in_from = scope->wants_relation = true;
 	else if (mm_token_is(token, "join") || mm_token_is(token, ","))
 		scope->wants_relation = scope->in_from;
@@ -293,7 +383,7 @@ rewrite_part(Rewriter *rewriter, const Token *token, Brackets *scope)
 	else if (!mm_token_is_identifier(token))
 		copy_tokens(rewriter, part);
 	else if (wants_relation)
-		rewrite_relation(rewriter, part = dotted_name(token), scope);
+		return rewrite_relation(rewriter, token, scope);
 	else
 		rewrite_column(rewriter, part = dotted_name(token));
 	return part.end;
@@ -329,15 +419,22 @@ rewrite_span(Rewriter *rewriter, Span span, Brackets scope)
 }
 
 char *
-mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
-				 ModelReplacer replacer, void *arg)
+mm_rewrite_relations(const Model *model, const char *sql, Syntax syntax,
+					 ModelReplacer replacer, SourceReplacer source_replacer, void *arg)
 {
-	Rewriter rewriter = {model, replacer, arg};
+	Rewriter rewriter = {model, replacer, source_replacer, arg};
 	Span query = mm_query_span(sql, syntax);
 
 	initStringInfo(&rewriter.out);
 	rewrite_span(&rewriter, query, (Brackets){NIL});
 	return rewriter.out.data;
+}
+
+char *
+mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
+				 ModelReplacer replacer, void *arg)
+{
+	return mm_rewrite_relations(model, sql, syntax, replacer, NULL, arg);
 }
 
 char *

@@ -6,7 +6,7 @@
 #define MM_REWRITE_H
 
 #include "model/model.h"
-#include "model/text/token.h"
+#include "model/text/span.h"
 
 /*
  * Returns the SQL that stands for the model called "name" (as in Model.name),
@@ -25,5 +25,16 @@ extern char *mm_model_rewrite_query(const Model *model, ModelReplacer replacer,
 /* The same for another query that is to be read along the model's search_path. */
 extern char *mm_rewrite_query(const Model *model, const char *sql, Syntax syntax,
 							  ModelReplacer replacer, void *arg);
+
+/*
+ * Returns the SQL that stands for any other relation, whose name has up to three
+ * parts, or NULL to leave it.  Clears "renamed" if the last part stays the same.
+ */
+typedef const char *(*SourceReplacer)(Span name, bool *renamed, void *arg);
+
+/* The same again, with sources replaced too. */
+extern char *mm_rewrite_relations(const Model *model, const char *sql, Syntax syntax,
+								  ModelReplacer replacer, SourceReplacer source_replacer,
+								  void *arg);
 
 #endif
