@@ -19,6 +19,22 @@
 #include "model/properties.h"
 #include "model/settings.h"
 
+/* eu.shop.orders and us.shop.orders are one model here, and two tables on Snowflake. */
+static void
+check_same_catalog(const Model *replaced, const char *catalog)
+{
+	if (catalog != NULL && replaced->catalog != NULL &&
+		strcmp(catalog, replaced->catalog) != 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DUPLICATE_OBJECT),
+			 errmsg("model \"%s\" is already defined in database \"%s\"", replaced->name,
+					replaced->catalog),
+			 errdetail("Two models cannot differ only in their database."),
+			 errhint(
+				 "Rename one. To move the model, update its catalog in managed.models first.")));
+}
+
 static void
 check_submission(void *arg)
 {
@@ -35,8 +51,10 @@ check_submission(void *arg)
 
 	submission->blame.model = NULL;
 	submission->replaced = mm_catalog_model(definition->fields[FIELD_NAME].text);
-	if (submission->replaced != NULL)
-		mm_model_require_role(submission->replaced);
+	if (submission->replaced == NULL)
+		return;
+	mm_model_require_role(submission->replaced);
+	check_same_catalog(submission->replaced, definition->fields[FIELD_CATALOG].text);
 }
 
 void
