@@ -43,6 +43,10 @@ read_entry(const Row *row)
 		.needs = mm_row_ids(row, "needs"),
 		.queued_by = mm_row_text(row, "queued_by"),
 		.queued_at = mm_row_timestamp(row, "queued_at"),
+		.warehouse = mm_row_text(row, "warehouse"),
+		.query_tag = mm_row_text(row, "query_tag"),
+		.fallback = mm_row_text(row, "fallback"),
+		.audit = mm_row_text(row, "audit"),
 		.object = mm_row_text(row, "object"),
 		.effect = effect_from_name(mm_row_text(row, "effect")),
 		.environment = mm_row_text(row, "environment"),
@@ -67,8 +71,9 @@ mm_outbox_add(const char *target, OutboxEntry *entry)
 	List *rows = mm_catalog_run(
 		"INSERT INTO managed_internal.outbox (target, model, statement, needs, queued_by,"
 		" object, effect, environment, version, preview, reads, snapshot_id, definition,"
-		" target_lag)"
-		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, nullif($12, 0), $13, $14)"
+		" target_lag, warehouse, query_tag, fallback, audit)"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, nullif($12, 0), $13, $14,"
+		" $15, $16, $17, $18)"
 		" RETURNING id, queued_at",
 		mm_arg_text(target), mm_arg_text(entry->model), mm_arg_text(entry->statement),
 		mm_arg_ids(entry->needs), mm_arg_text(entry->queued_by),
@@ -76,7 +81,9 @@ mm_outbox_add(const char *target, OutboxEntry *entry)
 		mm_arg_text(entry->environment), mm_arg_text(entry->version),
 		mm_arg_bool(entry->preview), mm_arg_texts(entry->reads),
 		mm_arg_int64(entry->snapshot_id), mm_arg_jsonb(entry->definition),
-		mm_arg_int64(entry->target_lag));
+		mm_arg_int64(entry->target_lag), mm_arg_text(entry->warehouse),
+		mm_arg_text(entry->query_tag), mm_arg_text(entry->fallback),
+		mm_arg_text(entry->audit));
 
 	entry->id = mm_row_int64(linitial(rows), "id");
 	entry->queued_at = mm_row_timestamp(linitial(rows), "queued_at");
@@ -199,6 +206,24 @@ mm_outbox_renew(int id)
 				   " SET request_id = DEFAULT, submitted = false, handle = NULL"
 				   " WHERE id = $1",
 				   mm_arg_int64(id));
+}
+
+void
+mm_outbox_fall_back(int id)
+{
+	mm_outbox_renew(id);
+	mm_catalog_run("UPDATE managed_internal.outbox"
+				   " SET statement = fallback, fallback = NULL WHERE id = $1",
+				   mm_arg_int64(id));
+}
+
+bool
+mm_outbox_others_wait(const char *target, const char *role)
+{
+	return mm_catalog_run(
+			   "SELECT id FROM managed_internal.outbox"
+			   " WHERE target = $1 AND state = 'pending' AND queued_by <> $2 LIMIT 1",
+			   mm_arg_text(target), mm_arg_text(role)) != NIL;
 }
 
 void

@@ -31,6 +31,10 @@ typedef struct OutboxEntry
 	const char *queued_by;
 	TimestampTz queued_at;
 	int id;
+	const char *warehouse;
+	const char *query_tag;
+	const char *fallback;
+	const char *audit;
 
 	Effect effect;
 	const char *object;
@@ -75,6 +79,12 @@ extern void mm_outbox_postpone(int id, const char *error, bool count_attempt);
 
 /* For one that is known to have had no effect: the next attempt is a new request. */
 extern void mm_outbox_renew(int id);
+
+/* For one that was refused: the next attempt is a new request, with its fallback. */
+extern void mm_outbox_fall_back(int id);
+
+/* Whether another role has queued something that is still to be sent. */
+extern bool mm_outbox_others_wait(const char *target, const char *role);
 
 extern void mm_outbox_succeed(int id, const char *destination);
 

@@ -250,6 +250,11 @@ judge(const Step *step)
 		return (Category){CHANGE_REMOVED, "the model is removed"};
 	if (step->old == NULL)
 		return (Category){CHANGE_ADDED, "the model is new"};
+	if (step->outdated != NULL)
+		return (Category){strcmp(step->old->version, step->new->version) == 0
+							  ? CHANGE_METADATA
+							  : CHANGE_BREAKING,
+						  step->outdated};
 	if (strcmp(step->old->fingerprint, step->new->fingerprint) == 0)
 		return step->built ? (Category){CHANGE_METADATA, "its view is missing"}
 						   : (Category){CHANGE_ADDED, "what was built for it is missing"};

@@ -155,16 +155,38 @@ has_version(NameMap *snapshots, const Model *model, const char *version)
 	return snapshot != NULL && strcmp(snapshot->version, version) == 0;
 }
 
+static bool
+has_same_inputs(const ModelSnapshot *new, const ModelSnapshot *old)
+{
+	return old != NULL &&
+		   new->model->kind !=
+			   KIND_EXTERNAL &&strcmp(mm_names_join(old->parent_versions, " "),
+									  mm_names_join(new->parent_versions, " ")) == 0 &&
+		   strcmp(mm_model_data_text(old->model), mm_model_data_text(new->model)) == 0;
+}
+
+static bool
+has_same_tokens(const Model *new, const Model *old)
+{
+	return strcmp(mm_model_tokens(old), mm_model_tokens(new)) == 0;
+}
+
 /* A preview stays one, with or without forward_only, until prod has the real table. */
 static bool
-starts_preview(const Freezer *freezer, const Model *model, const char *version)
+starts_preview(const Freezer *freezer, const ModelSnapshot *snapshot)
 {
+	const Model *model = snapshot->model;
+	const char *version = snapshot->version;
+	const ModelSnapshot *old = mm_name_map_get(freezer->current, model->name);
+
 	if (!freezer->may_preview || model->kind != KIND_MANAGED ||
 		has_version(freezer->prod, model, version) ||
 		has_version(freezer->current, model, version))
 		return false;
 	return freezer->forward_only ||
-		   has_version(freezer->current, model, preview_version(version));
+		   has_version(freezer->current, model, preview_version(version)) ||
+		   (has_same_inputs(snapshot, old) && old->preview &&
+			has_same_tokens(model, old->model));
 }
 
 static char *
@@ -201,17 +223,15 @@ parse_alike(const Model *old, const Model *new)
 static bool
 is_respelling(const ModelSnapshot *new, const ModelSnapshot *old)
 {
-	return old != NULL && !old->preview && new->model->kind != KIND_EXTERNAL &&
-		   !mm_model_is_snowflake(new->model) &&
-		   strcmp(mm_names_join(old->parent_versions, " "),
-				  mm_names_join(new->parent_versions, " ")) == 0 &&
-		   strcmp(mm_model_data_text(old->model), mm_model_data_text(new->model)) == 0 &&
-		   parse_alike(old->model, new->model);
+	return has_same_inputs(new, old) && !old->preview &&
+		   (has_same_tokens(new->model, old->model) ||
+			(!mm_model_is_snowflake(new->model) && parse_alike(old->model, new->model)));
 }
 
 /*
  * Versions are digests of tokens, since parse trees differ between servers.  A query
  * that has other tokens but the same tree, say without "AS", keeps the deployed one.
+ * So does one whose version has been revised.
  */
 static char *
 choose_version(const Freezer *freezer, const ModelSnapshot *snapshot)
@@ -228,6 +248,33 @@ choose_version(const Freezer *freezer, const ModelSnapshot *snapshot)
 			return old->version;
 	}
 	return version;
+}
+
+static void
+set_version(ModelSnapshot *snapshot, char *version)
+{
+	snapshot->version = version;
+	snapshot->fingerprint =
+		mm_digest(psprintf("%s %s", version, mm_model_metadata_text(snapshot->model)),
+				  VERSION_DIGITS);
+	snapshot->id = 0;
+}
+
+void
+mm_graph_revise(ModelSnapshot *snapshot, const char *sent)
+{
+	set_version(snapshot,
+				mm_digest(psprintf("%s as %s", snapshot->version, sent), VERSION_DIGITS));
+}
+
+void
+mm_graph_reparent(ModelSnapshot *snapshot, List *parent_versions)
+{
+	char *version;
+
+	snapshot->parent_versions = parent_versions;
+	version = compute_version(snapshot);
+	set_version(snapshot, snapshot->preview ? preview_version(version) : version);
 }
 
 static ModelSnapshot *
@@ -247,12 +294,9 @@ freeze_node(const Freezer *freezer, const GraphNode *node)
 		snapshot->preview |= parent->preview;
 	}
 	snapshot->version = choose_version(freezer, snapshot);
-	snapshot->preview |= starts_preview(freezer, node->model, snapshot->version);
-	if (snapshot->preview)
-		snapshot->version = preview_version(snapshot->version);
-	snapshot->fingerprint = mm_digest(
-		psprintf("%s %s", snapshot->version, mm_model_metadata_text(node->model)),
-		VERSION_DIGITS);
+	snapshot->preview |= starts_preview(freezer, snapshot);
+	set_version(snapshot, snapshot->preview ? preview_version(snapshot->version)
+											: snapshot->version);
 	return snapshot;
 }
 

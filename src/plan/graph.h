@@ -37,6 +37,13 @@ extern List *mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward
 /* The same snapshots as they would be without previews. */
 extern List *mm_graph_without_previews(List *snapshots);
 
+/*
+ * A target may find that the table of a version was built from other SQL than it would
+ * be "sent" now.  The first gives the snapshot another version, the second its readers.
+ */
+extern void mm_graph_revise(ModelSnapshot *snapshot, const char *sent);
+extern void mm_graph_reparent(ModelSnapshot *snapshot, List *parent_versions);
+
 /* selection.c */
 
 /* The GraphNodes to deploy when only the models that match "patterns" are wanted. */

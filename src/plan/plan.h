@@ -54,6 +54,9 @@ typedef struct Step
 	StepAction action; /* STEP_NONE unless it is a row of the plan */
 	bool moves; /* its view is to be written or dropped: all are, in a new environment */
 
+	/* For the target's survey() to set, if the definition does not show why it changes */
+	const char *outdated;
+
 	/* For the target's check() to set, as far as it knows them */
 	Analysis *analysis;
 	List *columns; /* if there is no analysis */
@@ -119,7 +122,7 @@ typedef struct TargetMethods
 	/*
 	 * Corrects the catalog's idea of what is there, before actions are chosen:
 	 * it may clear a step's "built", set "moves" if its view is missing, set "old"
-	 * to NULL or an earlier snapshot, and append steps that remove models.
+	 * to NULL or an earlier snapshot, revise "new", and append steps that remove models.
 	 */
 	void (*survey)(DeploymentPlan *plan);
 

@@ -5,6 +5,7 @@
 -- What tables/ has gained since 0.1.0, and the code that cannot be replaced in place.
 
 ALTER TABLE managed_internal.deployments ADD edits jsonb, ADD from_archive boolean NOT NULL DEFAULT false;
+ALTER TABLE managed_internal.outbox ADD warehouse text, ADD query_tag text, ADD fallback text, ADD audit text;
 
 \ir retire.sql
 CALL managed_internal.retire('managed.plan(text, boolean, text[], text)');

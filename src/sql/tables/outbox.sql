@@ -34,7 +34,12 @@ CREATE TABLE managed_internal.outbox (
     retry_at    timestamptz,            -- the worker leaves it alone until then
     finished_at timestamptz,
     destination text,                   -- the account and database that took it
-    reported    boolean NOT NULL DEFAULT false      -- push has raised its failure
+    reported    boolean NOT NULL DEFAULT false,     -- push has raised its failure
+
+    warehouse   text,                   -- in place of the target's, written like that option
+    query_tag   text,                   -- unless the target has its own
+    fallback    text,                   -- takes the statement's place if Snowflake refuses that
+    audit       text                    -- the name of one: it fails unless the statement returns 0
 );
 CREATE INDEX ON managed_internal.outbox (target, id) WHERE state = 'pending';
 CREATE INDEX ON managed_internal.outbox (target, version, id) WHERE effect IN ('create', 'load');
