@@ -160,8 +160,7 @@ write_batch(Batch *batch)
 static void
 write_all(void)
 {
-	/* A table with TOAST is to be written under an MVCC snapshot, and a commit has none.
-	 */
+	/* Writing to a table with TOAST needs an MVCC snapshot, and a commit has none. */
 	bool needs_snapshot = !ActiveSnapshotSet();
 
 	if (needs_snapshot)
@@ -187,10 +186,9 @@ mark_subtransaction(Batch *batch)
 }
 
 void
-mm_buffer_row(int64 log, const Layout *layout, uint64 serial, const TupleTableSlot *slot,
-			  int weight)
+mm_buffer_row(int64 log, const Layout *layout, uint64 serial, const LoggedRow *row)
 {
-	Size size = mm_payload_row_size(layout, slot);
+	Size size = mm_payload_row_size(layout, row);
 	Batch *batch = find_open_batch(log);
 
 	if (size > MAX_ROW_SIZE)
@@ -208,7 +206,7 @@ mm_buffer_row(int64 log, const Layout *layout, uint64 serial, const TupleTableSl
 
 	mark_subtransaction(batch);
 	enlargeStringInfo(&batch->payload, (int) size);
-	mm_payload_write_row(layout, slot, weight, batch->payload.data + batch->payload.len);
+	mm_payload_write_row(layout, row, batch->payload.data + batch->payload.len);
 	batch->payload.len += (int) size;
 	batch->row_count++;
 	if (committing || batch->payload.len > INLINE_PAYLOAD_SIZE)

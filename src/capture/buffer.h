@@ -14,7 +14,7 @@ extern void mm_buffer_init(void);
 
 /* Layouts of one log that have the same serial number must be equal. */
 extern void mm_buffer_row(int64 log, const Layout *layout, uint64 serial,
-						  const TupleTableSlot *slot, int weight);
+						  const LoggedRow *row);
 extern void mm_buffer_reset(int64 log);
 
 #endif

@@ -124,9 +124,11 @@ record_change(const Recorder *recorder, TupleTableSlot *old, TupleTableSlot *new
 	if (old && new && !mm_payload_rows_differ(layout, old, new))
 		return;
 	if (old)
-		mm_buffer_row(recorder->log, layout, recorder->serial, old, -1);
+		mm_buffer_row(recorder->log, layout, recorder->serial,
+					  &(LoggedRow){old, -1, new});
 	if (new)
-		mm_buffer_row(recorder->log, layout, recorder->serial, new, +1);
+		mm_buffer_row(recorder->log, layout, recorder->serial,
+					  &(LoggedRow){new, +1, NULL});
 }
 
 /* What a trigger returns to have no effect, even if it fires before a row. */

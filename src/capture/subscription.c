@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/buffer.h"
+#include "capture/discarded.h"
 #include "capture/frontier.h"
 #include "capture/install.h"
 #include "capture/triggers.h"
@@ -176,6 +177,7 @@ visit_pending(const Subscription *subscription, const char *frontier, int64 limi
 	List *ranges = mm_frontier_ranges(mm_frontier_parse(frontier),
 									  mm_frontier_of(snapshot, snapshot->curcid));
 	Pending pending = {0, !was_recording(subscription)};
+	Discarded discarded = {subscription, ranges, .memory = CurrentMemoryContext};
 	PayloadReader *reader = NULL;
 	BatchScan *scan;
 	StoredBatch batch;
@@ -186,7 +188,8 @@ visit_pending(const Subscription *subscription, const char *frontier, int64 limi
 	while (!pending.reset && pending.rows < limit && mm_batch_scan_next(scan, &batch))
 	{
 		if (reader == NULL)
-			reader = mm_payload_reader(subscription->relid, subscription->columns);
+			reader = mm_payload_reader(subscription->relid, subscription->columns,
+									   mm_discarded_value, &discarded);
 		pending.rows += batch.row_count;
 		pending.reset =
 			batch.row_count == RESET_BATCH || !mm_payload_open(reader, batch.payload);
@@ -195,6 +198,7 @@ visit_pending(const Subscription *subscription, const char *frontier, int64 limi
 	}
 	if (reader != NULL)
 		mm_payload_reader_free(reader);
+	mm_discarded_free(&discarded);
 	mm_batch_scan_end(scan);
 	return pending;
 }

@@ -66,6 +66,8 @@ def test_a_huge_row_reinitializes_rather_than_being_logged(db):
     db.execute("ALTER TABLE t ALTER note SET STORAGE EXTERNAL")
     db.deploy("lengths", query)
     db.execute("INSERT INTO t VALUES (1, 1, repeat('x', 65 * 1024 * 1024))")
+    db.assert_refresh("lengths", query)
+    db.execute("DELETE FROM t WHERE length(note) > 1000")
     assert logged_rows(db) == 0
     db.assert_refresh("lengths", query, "REINITIALIZE")
 
