@@ -10,6 +10,7 @@
 
 #include "capture/capture.h"
 #include "plan/plan.h"
+#include "refresh/rows/endless.h"
 #include "snowflake/target.h"
 #include "worker/worker.h"
 
@@ -21,6 +22,7 @@ void
 _PG_init(void)
 {
 	mm_capture_init();
+	mm_endless_init();
 	mm_plan_init();
 	mm_worker_init();
 	mm_snowflake_init();

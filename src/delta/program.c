@@ -103,6 +103,15 @@ mm_stage_query(Program *program, const Stage *stage)
 	return mm_emit_finish(&emitter);
 }
 
+char *
+mm_stage_anchor_query(Program *program, const Stage *stage)
+{
+	Emitter emitter = mm_emit_begin(program);
+
+	mm_emit_terms(&emitter, list_copy_head(stage->arms, stage->anchors), stage->stored);
+	return mm_emit_finish(&emitter);
+}
+
 static bool
 reads_any(const Stage *stage, const Bitmapset *changed)
 {
@@ -124,7 +133,7 @@ mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *cha
 	emitter = mm_emit_begin(program);
 	emitter.is_incremental = true;
 	emitter.may_scan = may_scan;
-	if (stage->rule == RULE_LINEAR)
+	if (stage->rule == RULE_LINEAR || stage->rule == RULE_RECURSIVE)
 		mm_emit_change(&emitter, stage->arms, stage->stored,
 					   bms_add_range(NULL, 1, list_length(stage->stored)), changed);
 	else if (stage->rule == RULE_KEYED)

@@ -21,12 +21,17 @@ extern Program *mm_program_compile(const Survey *survey, List *columns,
 /* Whether the table that the lookup is on has an index for it. */
 extern bool mm_lookup_is_served(const Lookup *lookup, Oid relid);
 
-/* All the stored columns, from current data. */
+/*
+ * All the stored columns, from current data.  That of a recursive stage reads the
+ * stage, and so describes it but cannot fill it; the second gives its first round.
+ */
 extern char *mm_stage_query(Program *program, const Stage *stage);
+extern char *mm_stage_anchor_query(Program *program, const Stage *stage);
 
 /*
  * What follows from changes to the Inputs whose ids are given; NULL if the
- * stage reads none of them.  For the linear rule, stored columns and a weight.
+ * stage reads none of them.  For the linear rule, stored columns and a weight,
+ * and so for the recursive rule, one step from those changes or from its own.
  * For the keyed rule, the affected keys.  For running totals, stored columns,
  * the ctid of the row they replace, and a Verdict; they look each group up,
  * unless the changes are so many that the planner may scan instead.

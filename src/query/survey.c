@@ -278,10 +278,6 @@ walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
 static void
 check_clauses(Walk *walk, Query *query)
 {
-	if (query->hasRecursive)
-		foreach_item(CommonTableExpr, cte, query->cteList)
-			if (cte->cterecursive)
-				refuse(walk, psprintf("WITH query \"%s\" is recursive", cte->ctename));
 	if (query->rowMarks != NIL)
 		lose_track(walk, "it locks rows");
 	if (query->groupingSets != NIL &&
@@ -460,6 +456,8 @@ check_node(Walk *walk, Node *node)
 		case T_BooleanTest:
 		case T_CaseTestExpr:
 		case T_CaseWhen:
+		case T_CTECycleClause:
+		case T_CTESearchClause:
 		case T_CoalesceExpr:
 		case T_CommonTableExpr:
 		case T_FieldSelect:

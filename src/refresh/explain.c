@@ -90,7 +90,8 @@ summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int
 {
 	static const char *const rules[] = {[RULE_LINEAR] = "linear",
 										[RULE_KEYED] = "keyed",
-										[RULE_TOTALS] = "running totals"};
+										[RULE_TOTALS] = "running totals",
+										[RULE_RECURSIVE] = "recursive"};
 	List *keys = mm_stage_key_names(program, stage);
 	List *inputs = NIL;
 
@@ -99,9 +100,9 @@ summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int
 			if (!mm_names_contain(inputs, input->table))
 				inputs = lappend(inputs, input->table);
 	add_lines(result, 0, "Stage %d: %s%s%s", number, rules[stage->rule],
-			  stage->rule == RULE_LINEAR ? ""
-			  : keys == NIL				 ? ", with no key"
-										 : ", by ",
+			  mm_stage_is_keyed_by_image(stage) ? ""
+			  : keys == NIL						? ", with no key"
+												: ", by ",
 			  mm_names_join(keys, ", "));
 	add_lines(result, 2, "from %s",
 			  inputs == NIL ? "no table" : mm_names_join(inputs, ", "));
@@ -114,7 +115,8 @@ explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 {
 	static const char *const yields[] = {[RULE_LINEAR] = "its own change",
 										 [RULE_KEYED] = "the affected keys",
-										 [RULE_TOTALS] = "the new totals"};
+										 [RULE_TOTALS] = "the new totals",
+										 [RULE_RECURSIVE] = "one step of its own change"};
 	char *sql =
 		mm_stage_change_query(program, stage, bms_make_singleton(input->id), false);
 

@@ -16,7 +16,7 @@ from .expressions import Expressions, Term, converted
 from .schemas import CANONICAL, COMPARABLE, TYPES
 
 FEATURES = ("join", "outer_join", "union_all", "function", "aggregate", "grouping_sets", "distinct", "distinct_on",
-            "window", "limit", "set_operation", "subquery", "lateral", "cte", "view", "model", "keyless")
+            "window", "limit", "set_operation", "subquery", "lateral", "cte", "recursion", "view", "model", "keyless")
 
 # (template, argument's type, the columns' types)
 SET_FUNCTIONS = [
@@ -344,11 +344,12 @@ class Generator(Expressions):
     def query(self, depth, types=None):
         """Its columns are c1, c2 ..., of the types asked for, if any."""
         merges = not types or all(kind in CANONICAL for kind in types)
-        feature = self.pick_feature(16, union_all=1.5, set_operation=merges and 2.5, cte=depth > 0 and 2)
+        feature = self.pick_feature(16, union_all=1.5, set_operation=merges and 2.5, cte=depth > 0 and 2,
+                                    recursion=depth > 0 and 2)
         if feature is None:
             return self.select(depth, types)
-        if feature == "cte":
-            return self.with_query(depth, types)
+        if feature in ("cte", "recursion"):
+            return self.with_query(depth, types, feature == "recursion")
         if not types:
             present = [kind for relation in self.relations for kind in relation.columns.values()
                        if kind in (TYPES if feature == "union_all" else CANONICAL)]
@@ -357,11 +358,48 @@ class Generator(Expressions):
         left, right = (self.query(max(depth - 1, 0), types).sql for _ in range(2))
         return Select(f"({left}) {'UNION ALL' if feature == 'union_all' else operator} ({right})", types)
 
-    def with_query(self, depth, types):
-        name, definition = self.alias("w"), self.query(depth - 1)
+    @part
+    def recursion(self, name, depth):
+        """It ends because it counts its rounds, stops at a cycle, or has UNION over few values."""
+        def cast(terms):
+            return [Term(f"({term.sql})::{TYPES[term.type][0]}" + ' COLLATE "C"' * (term.type == "text"), term.type)
+                    for term in terms]
+
+        ending = self.choices.pick(("UNION", "UNION ALL", "counted UNION", "CYCLE"), (4, 4, 1, 1))
+        anchor = self.rows(depth - 1)
+        types = ["int", *(self.some_type(anchor.scope, CANONICAL) for _ in range(self.choices.count(2, 2, 1)))]
+        first = cast(self.outputs(anchor.scope, 0, types))
+        last = self.aliased(name, Select("", types).named(self.alias("r")))
+        joined = self.joins(depth - 1) if self.choices.chance(0.3) else self.item(depth - 1)
+        scope = last.scope + joined.scope
+        conditions = [self.match(last.scope[:1], joined.scope)]
+        if self.choices.chance(0.3):
+            conditions.append(self.condition(*self.choices.pick(((scope, 0), (joined.scope, depth - 1))), 1))
+        if ending == "UNION":
+            rest = [self.choices.pick((old, self.term(old.type, joined.scope))) for old in last.scope[1:]]
+        else:
+            rest = [self.expression(kind, scope, 0, 1) for kind in types[1:]]
+        node = self.expression("int", joined.scope + last.scope[:1])
+        following = cast([Term(f"{node.sql} % {2 if ending == 'CYCLE' else 7}", "int"), *rest])
+        if ending in ("UNION ALL", "counted UNION"):
+            types.append("int")
+            counter = f"{last.sql.split()[1]}.c{len(types)}"
+            first, following = [*first, Term("0", "int")], [*following, Term(f"{counter} + 1", "int")]
+            conditions.append(f"{counter} < {2 if ending == 'UNION ALL' else 4}")
+        sql = (f"(SELECT {select_list(first)} {anchor.sql} {'UNION' if ending.endswith('UNION') else 'UNION ALL'} "
+               f"SELECT {select_list(following)} FROM {last.sql}, {joined.sql} WHERE {' AND '.join(conditions)})")
+        if ending == "CYCLE":
+            return Select(f"{sql} CYCLE c1 SET c{len(types) + 1} USING path", [*types, "bool"])
+        return Select(sql, types)
+
+    def with_query(self, depth, types, recursive):
+        name = self.alias("w")
+        definition = self.recursion(name, depth) if recursive else self.query(depth - 1)
         relations = self.relations
         self.relations = [definition.named(name)] * len(relations) + relations
         body = self.select(depth, types)
         self.relations = relations
+        if recursive:
+            return Select(f"WITH RECURSIVE {name} AS {definition.sql} {body.sql}", body.types)
         materialized = self.choices.pick(("", "MATERIALIZED "), (4, 1))
         return Select(f"WITH {name} AS {materialized}({definition.sql}) {body.sql}", body.types)

@@ -195,8 +195,6 @@ SELECT ARRAY[code], count(DISTINCT code) FILTER (WHERE id > 2), count(*) AS n FR
 
 # With a word that the reason must hold.
 FULL = {
-    "WITH RECURSIVE up AS (SELECT id, boss FROM people UNION SELECT up.id, p.boss FROM up "
-    "JOIN people p ON p.id = up.boss) TABLE up": "recursi",
     "SELECT id FROM sales WHERE at < now()": "now",
     "SELECT id FROM sales WHERE at < current_date": "current_date",
     "SELECT id FROM sales WHERE random() < 2": "random",

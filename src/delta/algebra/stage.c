@@ -7,10 +7,18 @@
 #include "common/lists.h"
 #include "delta/algebra/term.h"
 
+bool
+mm_stage_is_keyed_by_image(const Stage *stage)
+{
+	return stage->rule == RULE_LINEAR ||
+		   (stage->rule == RULE_RECURSIVE && stage->keys == NIL);
+}
+
 Atom *
 mm_stage_operator(const Stage *stage)
 {
-	if (stage->rule == RULE_LINEAR || stage->driver != NULL)
+	if (stage->rule == RULE_LINEAR || stage->rule == RULE_RECURSIVE ||
+		stage->driver != NULL)
 		return NULL;
 	return linitial(((Term *) linitial(stage->arms))->atoms);
 }

@@ -33,8 +33,17 @@ typedef enum Rule
 {
 	RULE_LINEAR, /* the key is the whole row's image */
 	RULE_KEYED,
-	RULE_TOTALS /* falls back on the keyed rule for some groups */
+	RULE_TOTALS,   /* falls back on the keyed rule for some groups */
+	RULE_RECURSIVE /* the key is the row: its image, or with UNION its value */
 } Rule;
+
+/* The first columns of a recursive stage, counted from 0.  The last two are for UNION. */
+enum
+{
+	STORED_ROUND,
+	STORED_WAYS,	/* in which that round makes the row */
+	STORED_IS_FIRST /* no earlier round makes it, so it is in the result */
+};
 
 /* A value that rows are grouped or sorted by. */
 typedef struct Key
@@ -93,13 +102,17 @@ struct Stage
 	List *keys; /* Keys among the stored columns */
 
 	/* The rest is private to src/delta. */
-	List *arms;		  /* Terms whose rows together are the result */
-	List *key_values; /* the keys, as expressions in the only arm */
-	Atom *affected;	  /* stands for AFFECTED_KEYS */
-	Term *driver;	  /* if atoms depend on it: linear, with the keys as outputs */
-	List *probes;	  /* Probes for those atoms */
-	Totals *totals;	  /* for that rule */
-	bool shared;	  /* it has several readers */
+	List *arms;				 /* Terms whose rows together are the result */
+	List *key_values;		 /* the keys, as expressions in the only arm */
+	Atom *affected;			 /* stands for AFFECTED_KEYS */
+	Term *driver;			 /* if atoms depend on it: linear, with the keys as outputs */
+	List *probes;			 /* Probes for those atoms */
+	Totals *totals;			 /* for that rule */
+	int anchors;			 /* how many arms of a recursive stage do not read it */
+	List *bookkeeping;		 /* expressions that the rule needs, whatever readers do */
+	const char *as_large_as; /* a source; rereading the stage is no better than that */
+	bool shared;			 /* it has several readers */
+	bool lacks_step;		 /* it is recursive, and still being translated */
 	bool single_row;
 };
 
@@ -128,7 +141,10 @@ typedef struct Program
 	const char *earlier_choices;
 } Program;
 
-/* The operator of a stage, or NULL if it is linear or has a driver. */
+/* Whether KEY_COLUMN is the hash of the whole row's image, and not of the keys. */
+extern bool mm_stage_is_keyed_by_image(const Stage *stage);
+
+/* The operator of a stage, or NULL if it is linear or recursive, or has a driver. */
 extern Atom *mm_stage_operator(const Stage *stage);
 
 /* The terms in which a stage combines its inputs. */

@@ -16,7 +16,6 @@
 /* A shared term with more atoms is stored, or its copies could multiply. */
 #define MAX_SHARED_ATOMS 12
 
-static List *linear_terms(Program *program, Term *term);
 static void cut_atoms(Program *program, Term *term);
 
 static void
@@ -138,7 +137,7 @@ linear_arms(Program *program, List *terms)
 	List *arms = NIL;
 
 	foreach_item(Term, term, terms)
-		arms = list_concat(arms, linear_terms(program, term));
+		arms = list_concat(arms, mm_linear_terms(program, term));
 	return arms;
 }
 
@@ -166,6 +165,19 @@ mm_linearize_rows(Program *program, Atom *atom)
 	atom->rows->arms = linear_arms(program, atom->rows->arms);
 }
 
+const char *
+mm_whole_source(const Term *term)
+{
+	foreach_item(Atom, atom, term->atoms)
+	{
+		const Input *input = atom->input;
+
+		if (input != NULL && (input->stage == NULL || input->stage->as_large_as != NULL))
+			return input->stage ? input->stage->as_large_as : input->table;
+	}
+	return NULL;
+}
+
 /*
  * If the keys are all constants, as with no PARTITION BY, there is one group, and any
  * change would reread the term's sources whole.  Refuses if it has one.
@@ -174,12 +186,9 @@ void
 mm_refuse_whole_source(Program *program, const Term *term, List *keys,
 					   const char *construct)
 {
-	if (mm_expression_vars(keys) != NIL)
-		return;
-	foreach_item(Atom, atom, term->atoms)
-		if (atom->kind == ATOM_INPUT && atom->input->stage == NULL)
-			mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
-										construct, atom->input->table));
+	if (mm_expression_vars(keys) == NIL && mm_whole_source(term) != NULL)
+		mm_refuse(program, psprintf("%s needs all the rows of %s after any change",
+									construct, mm_whole_source(term)));
 }
 
 static const char *
@@ -345,9 +354,8 @@ linearize(Program *program, Term *term)
 	absorb(term);
 }
 
-/* Linear terms that together have the rows of one that refers to nothing outside. */
-static List *
-linear_terms(Program *program, Term *term)
+List *
+mm_linear_terms(Program *program, Term *term)
 {
 	Atom *atom = sole_union(term);
 

@@ -23,6 +23,9 @@ extern Input *mm_copy_stage(Program *program, Input *input);
 /* Cuts what it can of a term that is about to be copied. */
 extern void mm_share(Program *program, Term *term);
 
+/* Linear terms that together have the rows of one that refers to nothing outside. */
+extern List *mm_linear_terms(Program *program, Term *term);
+
 /* Makes the rows of an operator a union of linear terms. */
 extern void mm_linearize_rows(Program *program, Atom *atom);
 
@@ -30,6 +33,9 @@ extern Stage *mm_stage(Program *program, Rule rule, List *arms);
 
 /* The stage for an operator, keyed by its keys, with these expressions over it. */
 extern Stage *mm_operator_stage(Program *program, Rule rule, Atom *atom, List *outputs);
+
+/* A source that reading the whole term would read, or as good as; else NULL. */
+extern const char *mm_whole_source(const Term *term);
 
 /* Refuses if recomputing these keys of the term would read a whole source. */
 extern void mm_refuse_whole_source(Program *program, const Term *term, List *keys,

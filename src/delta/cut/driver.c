@@ -212,6 +212,22 @@ all_but_records(const Term *term)
 }
 
 /*
+ * The step of a recursion must read the last round itself, not through another stage.
+ * These are the atom that does so, while its stage is being made, and what needs it.
+ */
+static Bitmapset *
+last_round(const Term *term)
+{
+	Bitmapset *ids = NULL;
+
+	foreach_item(Atom, atom, term->atoms)
+		if ((atom->input && atom->input->stage && atom->input->stage->lacks_step) ||
+			bms_overlap(mm_atom_references(atom), ids))
+			ids = bms_add_member(ids, atom->id);
+	return ids;
+}
+
+/*
  * If one input drives all the dependent atoms, the others are better joined
  * afterwards: in the stage, each change to them would redo that work.
  */
@@ -237,8 +253,9 @@ stage_members(const Term *term)
 		else
 			outside++;
 	}
-	return members == NULL || (inside == 1 && outside > 0) ? members
-														   : all_but_records(term);
+	if (members == NULL || (inside == 1 && outside > 0))
+		return members;
+	return bms_union(members, bms_difference(all_but_records(term), last_round(term)));
 }
 
 static Node *

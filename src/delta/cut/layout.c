@@ -89,11 +89,13 @@ mark_stage(Program *program, Stage *stage)
 		foreach_item(Atom, atom, mm_all_atoms(arm))
 		{
 			mark_atom(program, atom);
-			if (atom->input != NULL && atom->input->stage != NULL)
+			if (atom->input != NULL && atom->input->stage != NULL &&
+				atom->input->stage != stage)
 				mark_stage(program, atom->input->stage);
 		}
 	}
 	mark_expression(program, stage->key_values);
+	mark_expression(program, stage->bookkeeping);
 	if (stage->totals != NULL && stage->totals->size > 0)
 		mark_column(program, mm_stage_operator(stage), stage->totals->size);
 	if (stage->totals != NULL && stage->totals->images > 0)
@@ -136,6 +138,15 @@ store_visible(Stage *stage, List *columns)
 	stage->visible = list_length(stage->stored);
 }
 
+/* The keys of a recursive stage are columns of its own result. */
+static int
+position_of_key(Stage *stage, Node *value)
+{
+	if (stage->rule != RULE_RECURSIVE)
+		return store_hidden(stage, value);
+	return bms_member_index(stage->result->used, castNode(Var, value)->varattno) + 1;
+}
+
 static void
 store_keys(Program *program, Stage *stage)
 {
@@ -145,7 +156,7 @@ store_keys(Program *program, Stage *stage)
 	{
 		Key *key = palloc0(sizeof(Key));
 
-		key->column = store_hidden(stage, value);
+		key->column = position_of_key(stage, value);
 		key->equality = mm_type_equality(exprType(value));
 		stage->keys = lappend(stage->keys, key);
 	}
@@ -173,7 +184,11 @@ check_storable(Program *program, const Stage *stage)
 		mm_refuse(program, "a stage would have too many columns");
 	foreach_item(Column, column, stage->stored)
 		if (get_typtype(column->type) == TYPTYPE_PSEUDO)
-			mm_refuse(program, "a stage would have to store an anonymous record");
+			mm_refuse(program,
+					  stage->rule == RULE_RECURSIVE
+						  ? "a recursive query would have to store anonymous records, as "
+							"in the path of SEARCH or CYCLE; keep a path of plain values"
+						  : "a stage would have to store an anonymous record");
 	foreach_item(Key, key, stage->keys)
 		if (!OidIsValid(key->equality))
 			mm_refuse(program, "it groups by a type that has no default equality");

@@ -169,7 +169,9 @@ translate_cte(Scope *scope, const RangeTblEntry *entry)
 
 		if (strcmp(cte->ctename, entry->ctename) != 0)
 			continue;
-		if (cte->cterefcount == 1)
+		if (cte->cterecursive && *translated == NULL)
+			mm_translate_recursion(owner, cte, translated);
+		if (!cte->cterecursive && cte->cterefcount == 1)
 			return translate_subquery(scope, (Query *) cte->ctequery, owner);
 		if (*translated == NULL)
 		{

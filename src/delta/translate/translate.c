@@ -137,7 +137,10 @@ apply_limit(Scope *scope, Term *term)
 	if (count == NULL && offset == NULL)
 		return term;
 	if (query->sortClause == NIL)
+	{
 		mm_refuse_lost_order(scope, "LIMIT");
+		mm_refuse_lazy_recursion(scope, term);
+	}
 	atom = mm_operator(scope->program, ATOM_LIMIT, term);
 	atom->order = mm_translate_keys(query->sortClause, query->targetList);
 	atom->bounds = list_make2(count, offset);

@@ -70,6 +70,11 @@ extern bool mm_collects_in_order(Oid aggregate);
 /* window.c */
 extern Term *mm_translate_windows(Scope *scope, Term *term);
 
+/* recursion.c: "reader" is set as soon as the recursive part may copy it. */
+extern void mm_translate_recursion(Scope *owner, const CommonTableExpr *cte,
+								   Term **reader);
+extern void mm_refuse_lazy_recursion(Scope *scope, const Term *limited);
+
 /* setop.c */
 extern Term *mm_translate_set_operation(Scope *scope, Node *node);
 

@@ -9,6 +9,7 @@
 #include "refresh/apply/maintain.h"
 #include "refresh/apply/pending.h"
 #include "refresh/apply/recompute.h"
+#include "refresh/apply/rounds.h"
 #include "refresh/binding/storage.h"
 
 #define MANY_CHANGES 30000
@@ -162,6 +163,8 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 		apply_linear(output, sql, maintenance->environment);
 	else if (stage->rule == RULE_KEYED)
 		apply_keyed(output, sql, maintenance->environment);
+	else if (stage->rule == RULE_RECURSIVE)
+		mm_apply_recursive(output, sql, maintenance->environment);
 	else
 		apply_totals(output, sql, maintenance->environment);
 

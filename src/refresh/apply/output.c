@@ -77,8 +77,8 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 	return output;
 }
 
-static void
-require_assumptions(const Output *output)
+void
+mm_output_require_assumptions(const Output *output)
 {
 	if (!mm_assumptions_hold(output->job->binding->survey))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -93,9 +93,9 @@ void
 mm_output_compute(const Output *output, const char *sql, QueryEnvironment *environment,
 				  const Consumer *consumer)
 {
-	require_assumptions(output);
+	mm_output_require_assumptions(output);
 	mm_execute_sql(sql, environment, consumer);
-	require_assumptions(output);
+	mm_output_require_assumptions(output);
 }
 
 void
@@ -112,7 +112,7 @@ mm_output_key(const Output *output, const Datum *values, const bool *nulls)
 {
 	int64 hash = 0;
 
-	if (output->stage == NULL || output->stage->rule == RULE_LINEAR)
+	if (output->stage == NULL || mm_stage_is_keyed_by_image(output->stage))
 		return mm_image_hash(output->desc, output->columns, values, nulls);
 	foreach_item(Key, key, output->stage->keys)
 		hash = mm_key_hash_add(hash, &output->hashers[item_index(key)],

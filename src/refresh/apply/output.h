@@ -35,6 +35,9 @@ extern Output *mm_output_open(Job *job, const Table *table, const Stage *stage);
 extern void mm_output_compute(const Output *output, const char *sql,
 							  QueryEnvironment *environment, const Consumer *consumer);
 
+/* That check alone, for after a statement that is run in another way. */
+extern void mm_output_require_assumptions(const Output *output);
+
 /* Makes the writes visible to the job's next statements. */
 extern void mm_output_close(Output *output);
 

@@ -13,6 +13,7 @@
 #include "common/lists.h"
 #include "refresh/apply/output.h"
 #include "refresh/apply/rebuild.h"
+#include "refresh/apply/rounds.h"
 #include "refresh/binding/storage.h"
 #include "refresh/rows/execute.h"
 
@@ -40,7 +41,8 @@ static void
 net_computed_row(Datum *values, bool *nulls, void *arg)
 {
 	Reconciliation *comparison = arg;
-	bool keyed = has_keys(comparison) && comparison->output->stage->rule != RULE_LINEAR;
+	bool keyed =
+		has_keys(comparison) && !mm_stage_is_keyed_by_image(comparison->output->stage);
 	int64 key = keyed ? mm_output_key(comparison->output, values, nulls) : 0;
 
 	mm_netting_add(comparison->netting, keyed ? &key : NULL, values, nulls, 1, NULL);
@@ -82,6 +84,11 @@ compute(const Output *output, bool ordered, const Consumer *consumer)
 	const Query *query = job->binding->resolution->analysis->query;
 	char *sql = NULL;
 
+	if (output->stage != NULL && output->stage->rule == RULE_RECURSIVE)
+	{
+		mm_compute_recursive(output, consumer);
+		return;
+	}
 	if (output->stage != NULL)
 		sql = mm_stage_query(job->binding->program, output->stage);
 	if (ordered)

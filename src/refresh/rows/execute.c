@@ -17,6 +17,7 @@
 
 #include "common/compat.h"
 #include "common/identity.h"
+#include "refresh/rows/endless.h"
 #include "refresh/rows/execute.h"
 
 typedef struct Receiver
@@ -64,22 +65,21 @@ do_nothing(DestReceiver *self)
 {
 }
 
-static void
-run(Query *query, const char *text, QueryEnvironment *environment,
-	const Consumer *consumer)
+void
+mm_execute_plan(PlannedStmt *plan, const char *text, QueryEnvironment *environment,
+				const Consumer *consumer)
 {
 	Receiver receiver = {
 		{receive_row, check_result, do_nothing, do_nothing, DestTuplestore},
 		consumer,
 		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES)};
-	PlannedStmt *plan =
-		pg_plan_query(query, text, environment ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
 	QueryDesc *execution =
 		CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
 						NULL, environment, 0);
 
 	/* The consumer's writes queue triggers, which are for it to fire. */
 	ExecutorStart(execution, EXEC_FLAG_SKIP_TRIGGERS);
+	mm_limit_recursions(execution->estate);
 	mm_executor_run(execution);
 	ExecutorFinish(execution);
 	ExecutorEnd(execution);
@@ -87,15 +87,22 @@ run(Query *query, const char *text, QueryEnvironment *environment,
 	MemoryContextDelete(receiver.row_memory);
 }
 
-void
-mm_execute_sql(const char *sql, QueryEnvironment *environment, const Consumer *consumer)
+PlannedStmt *
+mm_plan_sql(const char *sql, QueryEnvironment *environment)
 {
 	List *queries;
 
 	mm_require_model_identity();
 	queries = pg_analyze_and_rewrite_fixedparams(
 		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, environment);
-	run(linitial(queries), sql, environment, consumer);
+	return pg_plan_query(linitial(queries), sql, environment ? 0 : CURSOR_OPT_PARALLEL_OK,
+						 NULL);
+}
+
+void
+mm_execute_sql(const char *sql, QueryEnvironment *environment, const Consumer *consumer)
+{
+	mm_execute_plan(mm_plan_sql(sql, environment), sql, environment, consumer);
 }
 
 void
@@ -105,7 +112,9 @@ mm_execute_query(const Query *query, const char *text, const Consumer *consumer)
 
 	mm_require_model_identity();
 	AcquireRewriteLocks(copy, true, false);
-	run(linitial(QueryRewrite(copy)), text, NULL, consumer);
+	mm_execute_plan(
+		pg_plan_query(linitial(QueryRewrite(copy)), text, CURSOR_OPT_PARALLEL_OK, NULL),
+		text, NULL, consumer);
 }
 
 void

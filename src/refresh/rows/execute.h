@@ -7,6 +7,7 @@
 
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
 #include "utils/queryenvironment.h"
 
 /* The values, and whatever the callback allocates, last only for the call. */
@@ -27,6 +28,11 @@ extern void mm_execute_sql(const char *sql, QueryEnvironment *environment,
 						   const Consumer *consumer);
 extern void mm_execute_query(const Query *query, const char *text,
 							 const Consumer *consumer);
+
+/* The halves of mm_execute_sql, for a statement that is run many times over. */
+extern PlannedStmt *mm_plan_sql(const char *sql, QueryEnvironment *environment);
+extern void mm_execute_plan(PlannedStmt *plan, const char *text,
+							QueryEnvironment *environment, const Consumer *consumer);
 
 /* Lets the active MVCC snapshot see this transaction's writes so far, and nothing more.
  */

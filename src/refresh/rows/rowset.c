@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "common/lists.h"
 #include "refresh/rows/rowset.h"
@@ -45,6 +46,37 @@ int64
 mm_rows_count(const RowSet *set)
 {
 	return tuplestore_tuple_count(set->rows);
+}
+
+/* Each statement that reads a tuplestore leaves it a read pointer, so it is replaced. */
+void
+mm_rows_clear(RowSet *set)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(set));
+
+	tuplestore_end(set->rows);
+	set->rows = tuplestore_begin_heap(false, false, work_mem);
+	MemoryContextSwitchTo(caller);
+}
+
+TupleTableSlot *
+mm_rows_first(RowSet *set)
+{
+	TupleTableSlot *row = MakeSingleTupleTableSlot(set->desc, &TTSOpsMinimalTuple);
+
+	mm_rows_next(set, row);
+	return row;
+}
+
+/* A row that comes from a file is allocated, and must last as long as the slot. */
+void
+mm_rows_next(RowSet *set, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(row->tts_mcxt);
+
+	if (tuplestore_gettupleslot(set->rows, true, false, row))
+		slot_getallattrs(row);
+	MemoryContextSwitchTo(caller);
 }
 
 void
@@ -92,4 +124,10 @@ mm_changes_add(RowSet *changes, const Datum *values, const bool *nulls, int weig
 	row_values[columns] = Int32GetDatum(weight);
 	row_nulls[columns] = false;
 	mm_rows_add(changes, row_values, row_nulls);
+}
+
+int
+mm_change_weight(const TupleTableSlot *change)
+{
+	return DatumGetInt32(change->tts_values[change->tts_tupleDescriptor->natts - 1]);
 }
