@@ -122,19 +122,22 @@ analyze(Step *step)
 static void
 prepare_repair(void *arg)
 {
-	Step *step = arg;
+	const StepCheck *check = arg;
+	Step *step = check->step;
 
 	mm_model_require_role(step->new->model);
+	mm_pointer_check_name(step->new->model, check->plan->environment);
 	if (is_lost(step))
 		(void) analyze(step);
 }
 
 /* Damage to a model that is not being changed must not hold up the others. */
 static bool
-can_repair(Step *step)
+can_repair(DeploymentPlan *plan, Step *step)
 {
-	ErrorData *error =
-		mm_step_is_unchanged(step) ? mm_attempt(prepare_repair, step) : NULL;
+	ErrorData *error = mm_step_is_unchanged(step)
+						   ? mm_attempt(prepare_repair, &(StepCheck){plan, step})
+						   : NULL;
 
 	if (error != NULL)
 		ereport(WARNING,
@@ -156,7 +159,7 @@ mm_local_survey(DeploymentPlan *plan)
 			continue;
 		lacks_view = !plan->is_new && step->old != NULL &&
 					 !OidIsValid(mm_pointer_find(step->new->model, plan->environment));
-		if ((lacks_view || is_lost(step)) && can_repair(step))
+		if ((lacks_view || is_lost(step)) && can_repair(plan, step))
 		{
 			step->moves = lacks_view;
 			step->built = step->built && !is_lost(step);
