@@ -12,6 +12,7 @@
 
 #define LIVE_VERSIONS                                                                     \
 	"SELECT v.id, v.model, v.kind, v.parents, v.target_lag, v.created_at,"                \
+	"       to_regrole(quote_ident(v.definition ->> 'role'))::oid AS role,"               \
 	"       v.suspended OR managed_internal.too_many_failures(p.failures) AS suspended,"  \
 	"       CASE WHEN v.kind = 'FULL' THEN v.definition END AS definition,"               \
 	"       p.data_timestamp, p.last_duration, p.reads_sources, p.last_error, p.failures" \
@@ -22,11 +23,12 @@
 static LiveVersion *
 live_version(const Row *row)
 {
-	LiveVersion *version = palloc(sizeof(LiveVersion));
+	LiveVersion *version = palloc0(sizeof(LiveVersion));
 
 	version->id = (int) mm_row_int64(row, "id");
 	version->model = mm_row_text(row, "model");
 	version->kind = mm_model_kind_from_name(mm_row_text(row, "kind"));
+	version->role = (Oid) mm_row_int64(row, "role");
 	version->parents = mm_row_ids(row, "parents");
 	version->definition = mm_row_jsonb(row, "definition");
 	version->target_lag = mm_row_interval(row, "target_lag");
@@ -54,9 +56,21 @@ mm_catalog_live_versions(void)
 LiveVersion *
 mm_catalog_live_version(int id)
 {
-	List *rows = mm_catalog_run(LIVE_VERSIONS " AND v.id = $1", mm_arg_int64(id));
+	List *rows =
+		mm_catalog_run("SELECT live.*, (SELECT split_part(setting, '=', 2)"
+					   "   FROM pg_db_role_setting, unnest(setconfig) AS setting"
+					   "   WHERE setrole = live.role AND setdatabase IN (0, $2)"
+					   "     AND starts_with(setting, 'managed_models.refresh_timeout=')"
+					   "   ORDER BY setdatabase DESC LIMIT 1) AS role_timeout"
+					   " FROM (" LIVE_VERSIONS " AND v.id = $1) AS live",
+					   mm_arg_int64(id), mm_arg_oid(MyDatabaseId));
+	LiveVersion *version;
 
-	return rows == NIL ? NULL : live_version(linitial(rows));
+	if (rows == NIL)
+		return NULL;
+	version = live_version(linitial(rows));
+	version->role_timeout = mm_row_text(linitial(rows), "role_timeout");
+	return version;
 }
 
 List *
@@ -72,7 +86,8 @@ bool
 mm_catalog_set_failure(int id, const char *error, int failures)
 {
 	List *rows = mm_catalog_run(
-		"UPDATE managed_internal.progress SET last_error = $2, failures = $3"
+		"UPDATE managed_internal.progress SET last_error = $2, failures = $3,"
+		"  failed_refreshes = failed_refreshes + ($2 IS NOT NULL)::int"
 		" WHERE version_id = $1"
 		" RETURNING managed_internal.too_many_failures(failures) AS suspended",
 		mm_arg_int64(id), mm_arg_text(error), mm_arg_int64(failures));
@@ -94,13 +109,20 @@ mm_catalog_bloated_tables(void)
 	return tables;
 }
 
+bool
+mm_catalog_has_prepared(void)
+{
+	return mm_catalog_run("SELECT 1 FROM pg_prepared_xact() WHERE dbid = $1",
+						  mm_arg_oid(MyDatabaseId)) != NIL;
+}
+
 char *
 mm_catalog_stored_settings(void)
 {
 	List *rows = mm_catalog_run(
 		"SELECT ARRAY(SELECT unnest(setconfig) FROM pg_db_role_setting"
-		"             WHERE setdatabase IN (0, $1) AND setrole = 0) AS settings",
-		mm_arg_oid(MyDatabaseId));
+		"             WHERE setdatabase IN (0, $1) AND setrole IN (0, $2)) AS settings",
+		mm_arg_oid(MyDatabaseId), mm_arg_oid(GetSessionUserId()));
 
 	return mm_row_text(linitial(rows), "settings");
 }

@@ -15,11 +15,13 @@ typedef struct LiveVersion
 	int id;
 	char *model;
 	ModelKind kind;
+	Oid role;		   /* InvalidOid if it has been dropped */
 	List *parents;	   /* ids */
 	Jsonb *definition; /* of a FULL model only, for its cron */
 	int64 target_lag;  /* zero if none, or DOWNSTREAM */
 	bool suspended;	   /* by a call, or by failures */
 	TimestampTz created_at;
+	char *role_timeout; /* the role's own refresh_timeout, if any; not in lists */
 
 	TimestampTz refreshed_at; /* zero until the first refresh */
 	int64 last_duration;
@@ -43,7 +45,10 @@ extern bool mm_catalog_set_failure(int id, const char *error, int failures);
 /* The OIDs of the extension's own tables, logs included, that need a vacuum. */
 extern List *mm_catalog_bloated_tables(void);
 
-/* What ALTER DATABASE has set, as one string. */
+/* Whether this database has a prepared transaction. */
+extern bool mm_catalog_has_prepared(void);
+
+/* What ALTER DATABASE, and ALTER ROLE for the workers' user, have set, as one string. */
 extern char *mm_catalog_stored_settings(void);
 
 #endif

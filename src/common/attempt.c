@@ -9,8 +9,8 @@
 
 #include "common/attempt.h"
 
-ErrorData *
-mm_attempt(void (*work)(void *arg), void *arg)
+static ErrorData *
+run_in_subtransaction(void (*work)(void *arg), void *arg, void (*finish)(void))
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -21,7 +21,7 @@ mm_attempt(void (*work)(void *arg), void *arg)
 	PG_TRY();
 	{
 		work(arg);
-		ReleaseCurrentSubTransaction();
+		finish();
 	}
 	PG_CATCH();
 	{
@@ -37,4 +37,16 @@ mm_attempt(void (*work)(void *arg), void *arg)
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	return error;
+}
+
+ErrorData *
+mm_attempt(void (*work)(void *arg), void *arg)
+{
+	return run_in_subtransaction(work, arg, ReleaseCurrentSubTransaction);
+}
+
+ErrorData *
+mm_rehearse(void (*work)(void *arg), void *arg)
+{
+	return run_in_subtransaction(work, arg, RollbackAndReleaseCurrentSubTransaction);
 }

@@ -11,4 +11,7 @@
  */
 extern ErrorData *mm_attempt(void (*work)(void *arg), void *arg);
 
+/* The same, but undone even if it succeeds, which lets go of the locks that it took. */
+extern ErrorData *mm_rehearse(void (*work)(void *arg), void *arg);
+
 #endif

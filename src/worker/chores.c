@@ -120,9 +120,10 @@ run_chore(int number)
 	int64 interval = SECONDS(*chore->interval);
 	int64 rest;
 
-	(void) mm_pool_set_busy(0);
+	(void) mm_pool_begin_job(InvalidOid, false);
 	pgstat_report_activity(STATE_RUNNING, chore->activity);
 	chore->run();
+	mm_pool_end_job();
 	rest = (GetCurrentTimestamp() - started_at) * REST_FACTOR;
 	mm_timetable_delay_chore(number,
 							 started_at + Min(rest, interval * MAX_STRETCH) - interval);

@@ -3,9 +3,9 @@
  *		What becomes of a scheduled refresh that raised an error.
  *
  * There are three cases.  Contention for a lock is nobody's fault and leaves no
- * record.  A missing or unfit source is a wait: the model is failing until the
- * source is back, however long that takes.  Anything else is a strike, and
- * too many of them in a row suspend the model.
+ * record.  A missing or unfit source, or a shortage, is a wait: the model is failing
+ * until that is over, however long it takes.  Anything else is a strike, and too many
+ * of them in a row suspend the model.
  */
 #include "postgres.h"
 
@@ -32,6 +32,34 @@
 #define CRASH_DOUBLINGS 10
 
 #define MAX_ERROR_BYTES 2000
+
+/* What record needs, since it runs in a subtransaction. */
+typedef struct FailureEntry
+{
+	const Schedule *schedule;
+	const Task *task;
+	const char *text;
+	int failures;
+	TimestampTz started_at;
+} FailureEntry;
+
+/*
+ * The disk is full or faulty, memory or connections have run out, or a foreign server is
+ * down.  postgres_fdw passes on the other server's SQLSTATE when that one shuts down.
+ */
+static bool
+is_shortage(const ErrorData *error)
+{
+	int code = error->sqlerrcode;
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_CONNECTION_EXCEPTION || code == ERRCODE_IO_ERROR ||
+		   (category == ERRCODE_OPERATOR_INTERVENTION &&
+			code != ERRCODE_QUERY_CANCELED) ||
+		   code == ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION ||
+		   code == ERRCODE_FDW_OUT_OF_MEMORY;
+}
 
 /* A model that can afford to wait gives a passing fault longer to pass. */
 static int64
@@ -88,19 +116,32 @@ add_history(const Schedule *schedule, const Task *culprit, const char *text,
 }
 
 static void
+write_entry(void *arg)
+{
+	const FailureEntry *entry = arg;
+	const LiveVersion *version = entry->task->version;
+	bool suspended = mm_catalog_set_failure(version->id, entry->text, entry->failures);
+
+	add_history(entry->schedule, entry->task, entry->text, entry->started_at);
+	if (suspended)
+		ereport(LOG, (errmsg("model %s is suspended after %d failures", version->model,
+							 entry->failures),
+					  errhint("Remove the cause, then call managed.resume().")));
+}
+
+/* On a full disk there may be no room for the record either; the lag then tells. */
+static void
 record(const Schedule *schedule, const Task *task, const char *text, int failures,
 	   TimestampTz started_at)
 {
-	const LiveVersion *version = task->version;
-	bool suspended = mm_catalog_set_failure(version->id, text, failures);
+	ErrorData *error;
 
-	add_history(schedule, task, text, started_at);
 	ereport(LOG, (errmsg("could not refresh model %s in database \"%s\": %s",
-						 version->model, get_database_name(MyDatabaseId), text)));
-	if (suspended)
-		ereport(LOG, (errmsg("model %s is suspended after %d failures", version->model,
-							 failures),
-					  errhint("Remove the cause, then call managed.resume().")));
+						 task->version->model, get_database_name(MyDatabaseId), text)));
+	error = mm_session_attempt(
+		write_entry, &(FailureEntry){schedule, task, text, failures, started_at});
+	if (error != NULL && !is_shortage(error))
+		ReThrowError(error);
 }
 
 void
@@ -115,7 +156,7 @@ mm_failure_record(const Schedule *schedule, const Failure *failure)
 
 	if (mm_error_is_contention(failure->error))
 		delay = CONTENTION_DELAY << Min(attempts, CONTENTION_DOUBLINGS);
-	else if (failure->binding)
+	else if (failure->binding || is_shortage(failure->error))
 	{
 		delay = first_delay(failure->target) << Min(attempts, 1);
 		if (version->last_error == NULL || strcmp(version->last_error, text) != 0)

@@ -11,7 +11,7 @@ typedef struct Failure
 {
 	const Task *task;	/* the one to blame, whose lock is held */
 	const Task *target; /* the one that was due */
-	const ErrorData *error;
+	ErrorData *error;
 	bool binding; /* a source or a right was missing, and may come back */
 	TimestampTz started_at;
 } Failure;

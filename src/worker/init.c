@@ -16,6 +16,7 @@
 #include "worker/chores.h"
 #include "worker/launcher.h"
 #include "worker/pool.h"
+#include "worker/time_limit.h"
 #include "worker/timetable.h"
 #include "worker/worker.h"
 
@@ -32,7 +33,7 @@ request_shared_memory(void)
 {
 	if (next_request_hook != NULL)
 		next_request_hook();
-	RequestAddinShmemSpace(add_size(mm_pool_size(), mm_timetable_size()));
+	RequestAddinShmemSpace(mm_pool_size() + mm_timetable_size() + mm_commits_size());
 	RequestNamedLWLockTranche(TRANCHE, 2);
 }
 
@@ -46,6 +47,7 @@ create_shared_memory(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	mm_pool_create(&locks[0].lock);
 	mm_timetable_create(&locks[1].lock);
+	mm_commits_create();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -90,6 +92,10 @@ define_settings(void)
 		"managed_models.max_workers", "Maximum number of processes that refresh models.",
 		"They are shared by all databases, and count against max_worker_processes.",
 		&mm_max_workers, mm_max_workers, 1, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("managed_models.refresh_timeout",
+							"Sets how long a scheduled refresh may run before it fails.",
+							"Zero is no limit.", &mm_refresh_timeout, 0, 0, INT_MAX,
+							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomIntVariable("managed_models.janitor_interval",
 							"Time between the worker's runs of the janitor.",
 							"Zero leaves the janitor to be called by hand.",
@@ -111,5 +117,6 @@ mm_worker_init(void)
 	next_access_hook = object_access_hook;
 	object_access_hook = at_object_access;
 	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterXactCallback(mm_commits_count, NULL);
 	mm_launcher_register();
 }

@@ -19,6 +19,7 @@
 #include "storage/lock.h"
 #include "utils/timestamp.h"
 
+#include "common/lists.h"
 #include "common/locks.h"
 #include "refresh/refresh.h"
 #include "worker/crashes.h"
@@ -26,6 +27,8 @@
 #include "worker/job.h"
 #include "worker/pool.h"
 #include "worker/session.h"
+#include "worker/time_limit.h"
+#include "worker/usage.h"
 
 #define MIN_DEFERRAL MILLISECONDS(5)
 #define MAX_DEFERRAL MILLISECONDS(250)
@@ -139,7 +142,14 @@ after_mvcc_snapshot(void *arg)
 static void
 before_version(const Version *version, void *arg)
 {
+	const ScheduledRun *job = arg;
+
 	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", version->model));
+	foreach_task(task, job->schedule, job->running)
+	{
+		if (task->version->id == version->id)
+			mm_time_limit_start(task->version);
+	}
 }
 
 static void
@@ -148,6 +158,7 @@ refresh(void *arg)
 	ScheduledRun *job = arg;
 
 	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
+	mm_time_limit_start(job->target->version);
 	job->results = mm_refresh(&job->request);
 }
 
@@ -175,7 +186,29 @@ confirm_view(const LiveVersion *view, TimestampTz checked_at)
 {
 	if (view->last_error != NULL)
 		mm_catalog_set_failure(view->id, NULL, 0);
-	mm_timetable_confirm(view->id, view->refreshed_at, checked_at);
+	mm_timetable_confirm(view->id, view->refreshed_at, checked_at, NO_MARK);
+}
+
+/* Until the job is known to have been quick, since its worker may be terminated. */
+static void
+count_as_slow(const ScheduledRun *job, bool is_slow)
+{
+	const LiveVersion *version = job->target->version;
+
+	mm_timetable_note_slow(version->id, version->refreshed_at, is_slow);
+}
+
+/* After the commit, or managed.status would for a moment lose what probes had added. */
+static void
+announce_results(ScheduledRun *job)
+{
+	mm_session_begin();
+	foreach_item(HistoryEntry, result, job->results)
+	{
+		mm_timetable_announce(result->version_id, result->data_timestamp);
+		job->instant = result->data_timestamp;
+	}
+	mm_session_commit();
 }
 
 /* Refreshes some of the waiting members, and commits.  Returns false on failure. */
@@ -195,20 +228,23 @@ run_step(ScheduledRun *job, Bitmapset *step)
 		job->request.versions = lappend_int(job->request.versions, task->version->id);
 
 	mm_session_begin();
+	count_as_slow(job, true);
 	mm_crashes_begin(job->request.versions);
 	failure.error = mm_session_attempt(refresh, job);
+	mm_time_limit_stop(failure.error);
 	mm_crashes_end();
 	if (failure.error != NULL)
 	{
 		failure.task = find_culprit(job);
 		failure.binding = job->request.binding;
+		count_as_slow(job, GetCurrentTimestamp() >= failure.started_at + SLOW_JOB);
 		mm_failure_record(job->schedule, &failure);
 	}
 	else if (job->target->version->kind == KIND_VIEW)
 		confirm_view(job->target->version, failure.started_at);
-	else
-		job->instant = ((HistoryEntry *) llast(job->results))->data_timestamp;
 	mm_session_commit();
+	if (failure.error == NULL)
+		announce_results(job);
 
 	job->running = NULL;
 	unlock_unneeded(job);
@@ -247,32 +283,49 @@ run_steps(ScheduledRun *job)
 		step = next_step(job);
 }
 
-/* Another worker, or a user, may have done the job since the schedule was loaded. */
+/*
+ * Another worker, or a user, may have done the job since the schedule was loaded.
+ * Returns whether it is still due; if so, its members are locked.
+ */
 static bool
-is_still_due(const ScheduledRun *job)
+claim(ScheduledRun *job, const Task **blocker)
 {
-	bool live;
+	Task *target = job->target;
 
-	mm_session_begin();
-	live = mm_schedule_reload(job->schedule, job->members);
-	mm_session_commit();
-	return live && job->target->due <= GetCurrentTimestamp();
+	mm_task_catch_up(job->schedule, target);
+	if (target->due > GetCurrentTimestamp())
+		return false;
+	*blocker = lock_members(job);
+	if (*blocker != NULL)
+	{
+		mm_job_defer(target);
+		return false;
+	}
+	if (!mm_schedule_reload(job->schedule, job->members))
+		target->suspended = true;
+	return !target->suspended && target->due <= GetCurrentTimestamp();
 }
 
 static void
-run_if_due(ScheduledRun *job)
+run_if_admitted(ScheduledRun *job)
 {
-	if (!is_still_due(job))
-		return;
+	Task *target = job->target;
+	TimestampTz started_at = GetCurrentTimestamp();
+
 	foreach_task(task, job->schedule, job->members)
 	{
 		if (mm_failure_wait_after_crashes(job->schedule, task))
 			return;
 	}
-	if (mm_pool_set_busy(job->target->cost))
-		run_steps(job);
-	else
-		mm_job_defer(job->target);
+	if (!mm_pool_begin_job(target->version->role,
+						   target->cost >= SLOW_JOB || target->standing.is_slow))
+	{
+		mm_job_defer(target);
+		return;
+	}
+	run_steps(job);
+	mm_pool_end_job();
+	mm_usage_charge(target->version->role, GetCurrentTimestamp() - started_at);
 }
 
 const Task *
@@ -280,15 +333,14 @@ mm_job_run(Schedule *schedule, Task *target)
 {
 	ScheduledRun job = {
 		.schedule = schedule, .target = target, .members = mm_task_closure(target)};
-	const Task *blocker;
+	const Task *blocker = NULL;
+	bool claimed;
 
 	mm_session_begin();
-	blocker = lock_members(&job);
+	claimed = claim(&job, &blocker);
 	mm_session_commit();
-	if (blocker != NULL)
-		mm_job_defer(target);
-	else
-		run_if_due(&job);
+	if (claimed)
+		run_if_admitted(&job);
 
 	job.waiting = NULL;
 	unlock_unneeded(&job);

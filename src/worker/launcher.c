@@ -4,6 +4,8 @@
  *
  * It has one rule: when work falls due in a database and no worker there is
  * watching for it, find one.  With more databases than workers, they take turns.
+ * A turn costs a new process, so a database where nothing has been committed since its
+ * last probe gets none: the launcher itself advances the data timestamps.
  *
  * The pool's lock is held only to read and change slots, never across a wait.
  */
@@ -21,6 +23,7 @@
 #include "worker/databases.h"
 #include "worker/launcher.h"
 #include "worker/session.h"
+#include "worker/timetable.h"
 
 /* How late work may be before a busy worker gets help. */
 #define GRACE MILLISECONDS(20)
@@ -76,6 +79,7 @@ free_slot(Slot *slot, Database *database, TimestampTz now)
 		if (slot->failed)
 		{
 			database->report.next_due = now;
+			database->report.lull.mark = NO_MARK;
 			database->not_before = now + (RESTART_DELAY << database->failures);
 			database->failures = Min(database->failures + 1, RESTART_DOUBLINGS);
 		}
@@ -113,6 +117,7 @@ static void
 make_due(Database *database, TimestampTz now)
 {
 	database->report.as_of = now;
+	database->report.lull.mark = NO_MARK;
 	database->report.next_due = Min(database->report.next_due, now);
 }
 
@@ -204,7 +209,9 @@ launch(const Database *database, bool is_sender, TimestampTz now)
 					 .is_sender = is_sender,
 					 .launch = mm_pool->launches,
 					 .launched_at = now,
+					 .is_relief = !is_sender && mm_pool->needs_relief,
 					 .state = SLOT_STARTING};
+	mm_pool->needs_relief &= is_sender;
 	return true;
 }
 
@@ -250,9 +257,44 @@ make_room(bool urgent, TimestampTz now)
 		mm_pool->contended = true;
 }
 
+/*
+ * Jobs that were quick last time may all turn slow at once.  A model's function can
+ * catch a cancellation, so the worker is terminated.  Its job is left marked as slow,
+ * and waits for a place among those.
+ */
+static void
+end_surplus_job(TimestampTz now)
+{
+	Slot *slot = mm_pool_surplus_job(now);
+
+	if (slot == NULL)
+		return;
+	ereport(
+		LOG,
+		(errmsg(
+			 "putting off the refresh in process %d, because slow ones have every worker",
+			 (int) slot->pid),
+		 errhint("You might need to increase managed_models.max_workers.")));
+	mm_pool->needs_relief = true;
+	mm_slot_terminate(slot);
+}
+
+static bool
+extend_lull(Database *database, TimestampTz now)
+{
+	const Lull *lull = &database->report.lull;
+
+	if (lull->mark == NO_MARK || now >= lull->until ||
+		mm_commits_mark(database->oid) != lull->mark)
+		return false;
+	mm_timetable_confirm_quiet(database->oid, lull->mark, now);
+	database->report.next_due = Min(now + lull->period, lull->until);
+	return true;
+}
+
 /* Returns when to think about this database again. */
 static TimestampTz
-provide_worker(const Database *database, const Staff *staff, TimestampTz now)
+provide_worker(Database *database, const Staff *staff, TimestampTz now)
 {
 	TimestampTz due = database->report.next_due + (staff->workers > 0 ? GRACE : 0);
 
@@ -261,6 +303,8 @@ provide_worker(const Database *database, const Staff *staff, TimestampTz now)
 		return DT_NOEND;
 	if (due > now)
 		return due;
+	if (staff->workers == 0 && extend_lull(database, now))
+		return database->report.next_due;
 
 	if (staff->spare != NULL)
 	{
@@ -268,7 +312,10 @@ provide_worker(const Database *database, const Staff *staff, TimestampTz now)
 		mm_slot_wake(staff->spare);
 	}
 	else if (!mm_database_is_wanted(database) && !launch(database, false, now))
+	{
+		end_surplus_job(now);
 		make_room(!staff->responsive, now);
+	}
 	return DT_NOEND;
 }
 

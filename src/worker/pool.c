@@ -96,6 +96,7 @@ mm_pool_wake(Oid database)
 		if (slot->database == database && slot->state == SLOT_WATCHING)
 			mm_slot_wake(slot);
 	}
+	mm_pool->news++;
 	if (mm_pool->wake_ups < MAX_WAKE_UPS)
 		mm_pool->to_wake[mm_pool->wake_ups] = database;
 	if (mm_pool->wake_ups <= MAX_WAKE_UPS)
@@ -193,37 +194,135 @@ mm_pool_report(const Report *report)
 	LWLockRelease(mm_pool->lock);
 }
 
+static bool
+has_slow_job(const Slot *slot, TimestampTz now)
+{
+	return slot->state == SLOT_BUSY && !slot->dismissed && slot->slow_from <= now;
+}
+
+/* Those of one role, or of all if "role" is NULL. */
 static int
-count_slow_jobs(TimestampTz now)
+count_slow_jobs(const Oid *role, TimestampTz now)
 {
 	int count = 0;
 
 	foreach_slot(slot)
 	{
-		if (slot != my_slot && slot->state == SLOT_BUSY && slot->slow_from <= now)
+		if (has_slow_job(slot, now) && (role == NULL || slot->role == *role))
 			count++;
 	}
 	return count;
 }
 
+/* Of the role that has the most slow jobs, the one with the least work to lose. */
+static Slot *
+greediest_job(TimestampTz now)
+{
+	Slot *chosen = NULL;
+	int most = 0;
+
+	foreach_slot(slot)
+	{
+		int count = has_slow_job(slot, now) ? count_slow_jobs(&slot->role, now) : -1;
+
+		if (count > most || (chosen != NULL && count == most &&
+							 slot->job_began_at > chosen->job_began_at))
+		{
+			most = count;
+			chosen = slot;
+		}
+	}
+	return chosen;
+}
+
+static int
+slow_job_limit(void)
+{
+	return Max(mm_pool_limit() - 1, 1);
+}
+
+Slot *
+mm_pool_surplus_job(TimestampTz now)
+{
+	return count_slow_jobs(NULL, now) > slow_job_limit() ? greediest_job(now) : NULL;
+}
+
+/*
+ * One role's slow jobs may fill the places for them, and never end.  Another role's is
+ * then let in over the limit, and the launcher ends one of the first role's.
+ */
+static bool
+admits_slow_job(Oid role, TimestampTz now)
+{
+	return count_slow_jobs(NULL, now) < slow_job_limit() ||
+		   count_slow_jobs(&role, now) + 1 <
+			   count_slow_jobs(&greediest_job(now)->role, now);
+}
+
+/*
+ * With work overdue and every worker at it, each job would otherwise wake the launcher
+ * to no purpose.
+ */
+static bool
+help_is_possible(void)
+{
+	int busy = 0;
+
+	foreach_slot(slot)
+	{
+		if (slot->state == SLOT_BUSY)
+			busy++;
+	}
+	return busy < mm_pool_limit();
+}
+
 bool
-mm_pool_set_busy(int64 expected_duration)
+mm_pool_begin_job(Oid role, bool is_slow)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	bool slow = expected_duration >= SLOW_JOB;
 	bool admitted;
 
 	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
-	admitted = !slow || count_slow_jobs(now) < Max(mm_pool_limit() - 1, 1);
+	admitted = !is_slow || admits_slow_job(role, now);
 	if (admitted)
 	{
 		my_slot->state = SLOT_BUSY;
-		my_slot->slow_from = slow ? now : now + SLOW_JOB;
-		if (my_slot->report.next_due < mm_pool->launcher_wakes_at)
+		my_slot->role = role;
+		my_slot->job_began_at = now;
+		my_slot->slow_from = is_slow ? now : now + SLOW_JOB;
+		if (my_slot->report.next_due < mm_pool->launcher_wakes_at && help_is_possible())
 			wake_launcher();
 	}
 	LWLockRelease(mm_pool->lock);
 	return admitted;
+}
+
+void
+mm_pool_end_job(void)
+{
+	LWLockAcquire(mm_pool->lock, LW_EXCLUSIVE);
+	my_slot->slow_from = DT_NOEND;
+	LWLockRelease(mm_pool->lock);
+}
+
+bool
+mm_pool_is_relief(void)
+{
+	bool is_relief = my_slot->is_relief;
+
+	my_slot->is_relief = false;
+	return is_relief;
+}
+
+uint32
+mm_pool_news(void)
+{
+	uint32 news;
+
+	LWLockAcquire(mm_pool->lock, LW_SHARED);
+	news = mm_pool->news;
+	LWLockRelease(mm_pool->lock);
+	return news;
 }
 
 /*

@@ -15,10 +15,12 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "worker/commits.h"
+
 #define MILLISECONDS(n) ((int64) (n) *1000)
 #define SECONDS(n) ((int64) (n) *USECS_PER_SEC)
 
-/* A job that takes longer may not have the pool's last worker. */
+/* A job that takes longer may not keep the pool's last worker. */
 #define SLOW_JOB SECONDS(1)
 
 #define MAX_WAKE_UPS 32
@@ -33,11 +35,23 @@ typedef enum SlotState
 	SLOT_EXITED
 } SlotState;
 
+/*
+ * While the database keeps this mark, all that falls due in it before "until" is known
+ * to be current, and needs no worker to say so.
+ */
+typedef struct Lull
+{
+	CommitMark mark;
+	TimestampTz until;
+	int64 period; /* at which data timestamps must advance meanwhile */
+} Lull;
+
 /* What a worker last found in its database. */
 typedef struct Report
 {
 	TimestampTz as_of; /* commits after this may have been missed */
 	TimestampTz next_due;
+	Lull lull;
 	bool needs_sender;
 } Report;
 
@@ -48,6 +62,7 @@ typedef struct Slot
 	bool is_sender;
 	int32 launch; /* tells a late process that the slot is no longer its own */
 	TimestampTz launched_at;
+	bool is_relief; /* it takes the place of one that slow jobs had cost the pool */
 	bool dismissed; /* to leave after its current job */
 
 	/* Set by the worker */
@@ -55,6 +70,8 @@ typedef struct Slot
 	pid_t pid;
 	Latch *latch;
 	Oid extension;
+	Oid role; /* whose job it has, if it is busy */
+	TimestampTz job_began_at;
 	TimestampTz slow_from; /* when its job will count as slow, if it is busy */
 	Report report;
 	bool reported; /* since the launcher last looked */
@@ -73,7 +90,9 @@ typedef struct Pool
 
 	bool contended;			/* a database is waiting for a busy worker to leave */
 	TimestampTz refused_at; /* when the server last had no process to spare */
+	bool needs_relief;		/* a slow job has been ended, to free its worker */
 	int32 launches;
+	uint32 news; /* counts the commits that may have changed a schedule */
 
 	int wake_ups; /* more than MAX_WAKE_UPS stands for every database */
 	Oid to_wake[MAX_WAKE_UPS];
@@ -100,6 +119,9 @@ extern bool mm_slot_is_live(const Slot *slot);
 extern void mm_slot_wake(Slot *slot);
 extern void mm_slot_terminate(Slot *slot);
 
+/* If slow jobs have every worker, the one that should give way; otherwise NULL. */
+extern Slot *mm_pool_surplus_job(TimestampTz now);
+
 /* Sleeps, resets the latch and checks for interrupts. */
 extern void mm_wait_for_latch(long milliseconds);
 
@@ -117,7 +139,13 @@ extern void mm_pool_set_extension(Oid extension);
 extern void mm_pool_report(const Report *report);
 
 /* Returns false if the job is slow and must leave this worker to others. */
-extern bool mm_pool_set_busy(int64 expected_duration);
+extern bool mm_pool_begin_job(Oid role, bool is_slow);
+extern void mm_pool_end_job(void);
+
+/* True, once, for a worker that was started because slow jobs had all the others. */
+extern bool mm_pool_is_relief(void);
+
+extern uint32 mm_pool_news(void);
 
 extern bool mm_pool_must_leave(void);
 

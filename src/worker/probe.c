@@ -18,7 +18,7 @@
 #include "worker/probe.h"
 #include "worker/session.h"
 
-/* Compiling a model locks its tables until commit, and locks are not unlimited. */
+/* Few, since an MVCC snapshot holds back vacuum, and a data timestamp is its age. */
 #define PROBES_PER_TRANSACTION 50
 
 typedef struct IdleCheck
@@ -72,16 +72,20 @@ run_probe(void *arg)
 	probe->current = mm_refresh_is_current(probe->version);
 }
 
-/* The refresh will meet any error again, and record it. */
+/*
+ * Compiling a model locks every partition that it reads, and the server's locks are
+ * limited; a rehearsal lets go of them.  The refresh will meet any error again, and
+ * record it.
+ */
 static bool
 is_current(IdleCheck *probe)
 {
-	return probe->version != NULL && mm_session_attempt(run_probe, probe) == NULL &&
+	return probe->version != NULL && mm_session_rehearse(run_probe, probe) == NULL &&
 		   probe->current;
 }
 
 static void
-run_probes(List *probes)
+run_probes(List *probes, CommitMark mark)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	Bitmapset *current = NULL;
@@ -97,7 +101,7 @@ run_probes(List *probes)
 		if (is_current(probe))
 		{
 			current = bms_add_member(current, task->position);
-			mm_timetable_confirm(version->id, version->refreshed_at, now);
+			mm_timetable_confirm(version->id, version->refreshed_at, now, mark);
 		}
 		else
 			mm_timetable_note_changes(version->id, version->refreshed_at);
@@ -108,7 +112,7 @@ run_probes(List *probes)
 
 /* The batch includes all that is upstream of its members. */
 static void
-probe_batch(const Schedule *schedule, const Bitmapset *batch)
+probe_batch(const Schedule *schedule, const Bitmapset *batch, CommitMark mark)
 {
 	List *probes = NIL;
 
@@ -120,15 +124,17 @@ probe_batch(const Schedule *schedule, const Bitmapset *batch)
 
 		probe->task = task;
 		probe->version = mm_catalog_version(task->version->id);
+		if (probe->version != NULL)
+			task->version->refreshed_at = probe->version->data_timestamp;
 		probes = lappend(probes, probe);
 	}
-	run_probes(probes);
+	run_probes(probes, mark);
 	mm_session_commit();
 }
 
 /* Children are taken first, so that their parents need no probe of their own. */
 void
-mm_probe_due_tasks(Schedule *schedule)
+mm_probe_due_tasks(Schedule *schedule, CommitMark mark)
 {
 	Bitmapset *chosen = tasks_to_probe(schedule);
 
@@ -143,7 +149,7 @@ mm_probe_due_tasks(Schedule *schedule)
 			batch = bms_join(batch, mm_task_closure(last));
 			chosen = bms_del_members(chosen, batch);
 		}
-		probe_batch(schedule, batch);
+		probe_batch(schedule, batch, mark);
 	}
 	mm_schedule_update(schedule);
 }

@@ -7,8 +7,10 @@
 
 #include "worker/schedule.h"
 
-/* Runs its own transactions.  Writes nothing; what is still due afterwards needs a
- * refresh. */
-extern void mm_probe_due_tasks(Schedule *schedule);
+/*
+ * Runs its own transactions.  Writes nothing; what is still due afterwards needs a
+ * refresh.  "mark" is the database's, from before the schedule was loaded.
+ */
+extern void mm_probe_due_tasks(Schedule *schedule, CommitMark mark);
 
 #endif

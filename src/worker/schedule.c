@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "common/lists.h"
 #include "model/text/cron.h"
 #include "worker/pool.h"
 #include "worker/schedule.h"
+#include "worker/usage.h"
 
 /* How often the names in a VIEW model are checked. */
 #define VIEW_PERIOD SECONDS(2)
@@ -156,6 +158,22 @@ update_task(const Schedule *schedule, Task *task)
 }
 
 void
+mm_task_catch_up(const Schedule *schedule, Task *task)
+{
+	LiveVersion *version = task->version;
+	TimestampTz refreshed_at = mm_timetable_news(version->id, task->read_at);
+
+	if (refreshed_at > version->refreshed_at)
+	{
+		version->refreshed_at = refreshed_at;
+		version->last_error = NULL;
+		version->failures = 0;
+	}
+	set_version(task, version);
+	update_task(schedule, task);
+}
+
+void
 mm_schedule_update(Schedule *schedule)
 {
 	foreach_item(Task, task, schedule)
@@ -165,6 +183,7 @@ mm_schedule_update(Schedule *schedule)
 Schedule *
 mm_schedule_load(void)
 {
+	TimestampTz now = GetCurrentTimestamp();
 	List *versions = mm_catalog_live_versions();
 	Schedule *schedule = NIL;
 
@@ -173,6 +192,7 @@ mm_schedule_load(void)
 		Task *task = palloc0(sizeof(Task));
 
 		task->position = list_length(schedule);
+		task->read_at = now;
 		task->suspended = version->suspended;
 		set_version(task, version);
 		link_task(schedule, task);
@@ -182,17 +202,30 @@ mm_schedule_load(void)
 	return schedule;
 }
 
+/* The schedule outlives the caller's memory. */
+static bool
+reload_task(const Schedule *schedule, Task *task)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(task));
+	LiveVersion *version;
+
+	task->read_at = GetCurrentTimestamp();
+	version = mm_catalog_live_version(task->version->id);
+	MemoryContextSwitchTo(caller);
+	if (version == NULL || version->suspended)
+		return false;
+	set_version(task, version);
+	update_task(schedule, task);
+	return true;
+}
+
 bool
 mm_schedule_reload(Schedule *schedule, const Bitmapset *set)
 {
 	foreach_task(task, schedule, set)
 	{
-		LiveVersion *version = mm_catalog_live_version(task->version->id);
-
-		if (version == NULL || version->suspended)
+		if (!reload_task(schedule, task))
 			return false;
-		set_version(task, version);
-		update_task(schedule, task);
 	}
 	return true;
 }
@@ -214,18 +247,58 @@ compare_urgency(const ListCell *a, const ListCell *b)
 	return order != 0 ? order : second->position - first->position;
 }
 
+static int
+compare_usage(const Task *first, const Task *second)
+{
+	return (first->role_usage > second->role_usage) -
+		   (first->role_usage < second->role_usage);
+}
+
+static int
+compare_earliest_first(const ListCell *a, const ListCell *b)
+{
+	int order = compare_usage(lfirst(a), lfirst(b));
+
+	return order != 0 ? order : compare_urgency(a, b);
+}
+
+static int
+compare_latest_first(const ListCell *a, const ListCell *b)
+{
+	int order = compare_usage(lfirst(a), lfirst(b));
+
+	return order != 0 ? order : -compare_urgency(a, b);
+}
+
 List *
-mm_schedule_due(const Schedule *schedule, TimestampTz now)
+mm_schedule_due(const Schedule *schedule, TimestampTz now, bool latest_first)
 {
 	List *due = NIL;
 
 	foreach_item(Task, task, schedule)
 	{
-		if (task->due <= now)
-			due = lappend(due, task);
+		if (task->due > now)
+			continue;
+		task->role_usage = mm_usage_of(task->version->role, now);
+		due = lappend(due, task);
 	}
-	list_sort(due, compare_urgency);
+	list_sort(due, latest_first ? compare_latest_first : compare_earliest_first);
 	return due;
+}
+
+Lull
+mm_schedule_lull(const Schedule *schedule, CommitMark mark, TimestampTz limit)
+{
+	Lull lull = {mark, limit, limit - GetCurrentTimestamp()};
+
+	foreach_item(Task, task, schedule)
+	{
+		if (task->standing.quiet_mark != mark)
+			lull.until = Min(lull.until, task->due);
+		else if (task->period > 0)
+			lull.period = Min(lull.period, task->period);
+	}
+	return lull;
 }
 
 TimestampTz

@@ -8,6 +8,7 @@
 #include "nodes/bitmapset.h"
 
 #include "catalog/schedule.h"
+#include "worker/pool.h"
 #include "worker/timetable.h"
 
 /* Sets of tasks hold their positions in the schedule. */
@@ -15,6 +16,7 @@ typedef struct Task
 {
 	int position;
 	LiveVersion *version;
+	TimestampTz read_at; /* when that was last brought up to date */
 	Standing standing;
 
 	Bitmapset *inputs;	 /* the managed tables that it reads, through any views */
@@ -25,6 +27,8 @@ typedef struct Task
 	int64 cost;		 /* how long it should take, with its upstream */
 	int64 period;	 /* from its data timestamp until it is due; zero if it has none */
 	TimestampTz due; /* NEVER if it is refreshed only for the sake of others */
+
+	double role_usage; /* while it is being queued */
 
 	/* Somebody else had what it needs; this worker will look again then. */
 	TimestampTz blocked_until;
@@ -53,11 +57,22 @@ extern Schedule *mm_schedule_load(void);
 /* Reads these tasks again.  Returns false if one has been retired or suspended. */
 extern bool mm_schedule_reload(Schedule *schedule, const Bitmapset *set);
 
+/* Takes in what other workers have done with the task, without reading the catalog. */
+extern void mm_task_catch_up(const Schedule *schedule, Task *task);
+
 /* Works out every "due" again, after standings have changed. */
 extern void mm_schedule_update(Schedule *schedule);
 
-/* The tasks that are due, most urgent first. */
-extern List *mm_schedule_due(const Schedule *schedule, TimestampTz now);
+/*
+ * The tasks that are due: first those of the role that has had the least of this worker,
+ * and of one role the most urgent, or with "latest_first" the least.
+ */
+extern List *mm_schedule_due(const Schedule *schedule, TimestampTz now,
+							 bool latest_first);
+
+/* How long, up to "limit", the database needs no worker if it keeps this mark. */
+extern Lull mm_schedule_lull(const Schedule *schedule, CommitMark mark,
+							 TimestampTz limit);
 
 /* When some task other than "except" next needs a worker. */
 extern TimestampTz mm_schedule_next(const Schedule *schedule, const Task *except);

@@ -112,8 +112,9 @@ mm_session_limit_lock_waits(const char *timeout)
 							 GUC_ACTION_LOCAL, true, 0, false);
 }
 
-ErrorData *
-mm_session_attempt(void (*work)(void *arg), void *arg)
+static ErrorData *
+catch_cancellation(ErrorData *(*run)(void (*work)(void *arg), void *arg),
+				   void (*work)(void *arg), void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	int level = GetCurrentTransactionNestLevel();
@@ -121,11 +122,11 @@ mm_session_attempt(void (*work)(void *arg), void *arg)
 
 	PG_TRY();
 	{
-		error = mm_attempt(work, arg);
+		error = run(work, arg);
 	}
 	PG_CATCH();
 	{
-		/* mm_attempt has rolled back by the time it raises a cancellation. */
+		/* The work has been rolled back by the time a cancellation is raised. */
 		if (geterrcode() != ERRCODE_QUERY_CANCELED ||
 			GetCurrentTransactionNestLevel() != level)
 			PG_RE_THROW();
@@ -135,6 +136,18 @@ mm_session_attempt(void (*work)(void *arg), void *arg)
 	}
 	PG_END_TRY();
 	return error;
+}
+
+ErrorData *
+mm_session_attempt(void (*work)(void *arg), void *arg)
+{
+	return catch_cancellation(mm_attempt, work, arg);
+}
+
+ErrorData *
+mm_session_rehearse(void (*work)(void *arg), void *arg)
+{
+	return catch_cancellation(mm_rehearse, work, arg);
 }
 
 bool

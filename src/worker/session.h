@@ -26,8 +26,9 @@ extern void mm_session_commit(void);
 /* Until the end of the transaction. */
 extern void mm_session_limit_lock_waits(const char *timeout);
 
-/* As mm_attempt, except that a cancellation is returned like any other error. */
+/* As mm_attempt and mm_rehearse, but a cancellation is returned like any other error. */
 extern ErrorData *mm_session_attempt(void (*work)(void *arg), void *arg);
+extern ErrorData *mm_session_rehearse(void (*work)(void *arg), void *arg);
 
 /* Whether the error only says that somebody else was in the way. */
 extern bool mm_error_is_contention(const ErrorData *error);

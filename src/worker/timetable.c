@@ -125,6 +125,21 @@ mm_timetable_standing(int version_id, TimestampTz refreshed_at)
 	return standing;
 }
 
+TimestampTz
+mm_timetable_news(int version_id, TimestampTz since)
+{
+	TimetableKey key = make_key(version_id);
+	TimetableEntry *entry = dshash_find(attached_table(), &key, false);
+	TimestampTz refreshed_at;
+
+	if (entry == NULL)
+		return 0;
+	refreshed_at =
+		entry->standing.announced_at > since ? entry->standing.refreshed_at : 0;
+	dshash_release_lock(table, entry);
+	return refreshed_at;
+}
+
 /* The caller releases the entry. */
 static TimetableEntry *
 lock_entry(int id, TimestampTz refreshed_at)
@@ -139,12 +154,50 @@ lock_entry(int id, TimestampTz refreshed_at)
 }
 
 void
-mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz current_at)
+mm_timetable_announce(int version_id, TimestampTz refreshed_at)
+{
+	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
+
+	entry->standing = just_refreshed(refreshed_at);
+	entry->standing.announced_at = GetCurrentTimestamp();
+	dshash_release_lock(table, entry);
+}
+
+void
+mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz current_at,
+					 CommitMark quiet_mark)
 {
 	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
 
 	if (current_at > entry->standing.current_at)
-		entry->standing = (Standing){refreshed_at, current_at};
+		entry->standing = (Standing){.refreshed_at = refreshed_at,
+									 .current_at = current_at,
+									 .quiet_mark = quiet_mark,
+									 .announced_at = entry->standing.announced_at};
+	dshash_release_lock(table, entry);
+}
+
+void
+mm_timetable_confirm_quiet(Oid database, CommitMark mark, TimestampTz current_at)
+{
+	dshash_seq_status scan;
+	TimetableEntry *entry;
+
+	dshash_seq_init(&scan, attached_table(), true);
+	while ((entry = dshash_seq_next(&scan)) != NULL)
+	{
+		if (entry->key.database == database && entry->standing.quiet_mark == mark)
+			entry->standing.current_at = Max(entry->standing.current_at, current_at);
+	}
+	dshash_seq_term(&scan);
+}
+
+void
+mm_timetable_note_slow(int version_id, TimestampTz refreshed_at, bool is_slow)
+{
+	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
+
+	entry->standing.is_slow = is_slow;
 	dshash_release_lock(table, entry);
 }
 
@@ -185,7 +238,7 @@ mm_timetable_claim_chore(int chore, int64 interval)
 void
 mm_timetable_delay_chore(int chore, TimestampTz begun_at)
 {
-	mm_timetable_confirm(CHORE_ID(chore), 0, begun_at);
+	mm_timetable_confirm(CHORE_ID(chore), 0, begun_at, NO_MARK);
 }
 
 /* Deletes a database's entries, except an installation's chores and these versions. */

@@ -25,14 +25,15 @@
 #include "worker/session.h"
 #include "worker/worker.h"
 
-/* How long jobs are started from one reading of the schedule. */
+/* How long jobs are started from one ordering of those that are due. */
 #define ROUND MILLISECONDS(50)
 
-/* How often a worker that stays in its database looks for news, and does chores. */
+/* How often a worker that stays in its database loads the schedule, and does chores. */
 #define NAP SECONDS(1)
 
 /* How often a database gets a visit, in case no commit has announced its work. */
 #define VISIT SECONDS(10)
+#define VISIT_IN_LULL SECONDS(30)
 #define VISIT_WITHOUT_EXTENSION SECONDS(300)
 
 /* How long a worker stays, with no models here, to see if sending must be retried. */
@@ -48,6 +49,20 @@ typedef enum Readiness
 	OUTDATED,  /* this process is, since the database's settings have changed */
 	READY
 } Readiness;
+
+/*
+ * The schedule, kept from round to round.  Loading it reads every version, and under a
+ * long reader every dead row of their progress too.
+ */
+typedef struct Agenda
+{
+	MemoryContext memory;
+	Schedule *schedule;
+	Oid extension;
+	TimestampTz expires_at;
+	uint32 news;	 /* the pool's count, and */
+	CommitMark mark; /* the database's mark, from just before it was loaded */
+} Agenda;
 
 static const Sender *the_sender;
 static TimestampTz sender_needed_at;
@@ -70,8 +85,24 @@ settings_have_changed(void)
 	return strcmp(settings, at_first) != 0;
 }
 
+static void
+load_agenda(Agenda *agenda)
+{
+	MemoryContext caller = MemoryContextSwitchTo(agenda->memory);
+
+	MemoryContextReset(agenda->memory);
+	agenda->news = mm_pool_news();
+	agenda->mark = mm_commits_mark(MyDatabaseId);
+
+	/* COMMIT PREPARED is not counted. */
+	if (mm_catalog_has_prepared())
+		agenda->mark = NO_MARK;
+	agenda->schedule = mm_schedule_load();
+	MemoryContextSwitchTo(caller);
+}
+
 static Readiness
-read_database(Schedule **schedule, Report *report)
+read_database(Agenda *agenda, Report *report)
 {
 	bool matches;
 	Oid extension = mm_catalog_extension(&matches);
@@ -81,6 +112,13 @@ read_database(Schedule **schedule, Report *report)
 		return NOT_INSTALLED;
 	if (!matches)
 		return NOT_READY;
+	if (extension == agenda->extension && agenda->news == mm_pool_news() &&
+		report->as_of < agenda->expires_at && report->as_of >= agenda->expires_at - NAP)
+	{
+		foreach_item(Task, task, agenda->schedule)
+			mm_task_catch_up(agenda->schedule, task);
+		return READY;
+	}
 	if (settings_have_changed())
 		return OUTDATED;
 
@@ -88,9 +126,12 @@ read_database(Schedule **schedule, Report *report)
 	 * An empty catalog counts as whole, and a restore may fill it just afterwards.
 	 * So the schedule is loaded first, and checked second.
 	 */
-	*schedule = mm_schedule_load();
+	agenda->extension = InvalidOid;
+	load_agenda(agenda);
 	if (!mm_database_is_whole())
 		return NOT_READY;
+	agenda->extension = extension;
+	agenda->expires_at = report->as_of + NAP;
 	report->needs_sender = the_sender != NULL && the_sender->is_due();
 	return READY;
 }
@@ -115,12 +156,17 @@ parents_to_hold_back(const Task *task, const Task *blocker)
 	return bms_difference(task->upstream, blocker->upstream);
 }
 
-/* Those that have run are left looking due, so the next round follows at once. */
+/*
+ * Those that have run are left looking due, so the next round follows at once.
+ *
+ * If many models have turned slow together, each would cost a second to find out.  The
+ * quick ones were served more recently, so a relief starts from that end of the queue.
+ */
 static void
 run_jobs(Schedule *schedule, Report *report)
 {
 	TimestampTz started_at = GetCurrentTimestamp();
-	List *due = mm_schedule_due(schedule, started_at);
+	List *due = mm_schedule_due(schedule, started_at, mm_pool_is_relief());
 	Bitmapset *held_back = NULL;
 
 	foreach_item(Task, task, due)
@@ -138,31 +184,44 @@ run_jobs(Schedule *schedule, Report *report)
 	}
 }
 
+/* A sender's retries, and the janitor, fall due with no commit to announce them. */
+static Lull
+find_lull(const Agenda *agenda, TimestampTz now)
+{
+	int64 longest = VISIT_IN_LULL;
+
+	if (now < sender_needed_at + SENDER_WATCH)
+		longest = VISIT;
+	if (mm_janitor_interval > 0)
+		longest = Min(longest, SECONDS(mm_janitor_interval));
+	return mm_schedule_lull(agenda->schedule, agenda->mark, now + longest);
+}
+
 static void
-serve(Schedule *schedule, Report *report)
+serve(const Agenda *agenda, Report *report)
 {
 	TimestampTz next;
 	TimestampTz now;
 
-	mm_probe_due_tasks(schedule);
-	run_jobs(schedule, report);
-	next = mm_schedule_next(schedule, NULL);
+	mm_probe_due_tasks(agenda->schedule, agenda->mark);
+	run_jobs(agenda->schedule, report);
+	next = mm_schedule_next(agenda->schedule, NULL);
 	now = GetCurrentTimestamp();
+	report->lull = find_lull(agenda, now);
 	report_next(report, Max(next, now));
 	mm_chores_run();
 }
 
 /* Returns whether there is reason to stay. */
 static bool
-run_round(Report *report)
+run_round(Agenda *agenda, Report *report)
 {
 	static const int64 absence[] = {
 		[NOT_INSTALLED] = VISIT_WITHOUT_EXTENSION, [NOT_READY] = NAP, [OUTDATED] = 0};
-	Schedule *schedule = NIL;
 	Readiness readiness;
 
 	mm_session_begin();
-	readiness = read_database(&schedule, report);
+	readiness = read_database(agenda, report);
 	mm_session_commit();
 	if (readiness != READY)
 	{
@@ -172,8 +231,15 @@ run_round(Report *report)
 	}
 	if (report->needs_sender)
 		sender_needed_at = report->as_of;
-	serve(schedule, report);
-	return schedule != NIL || report->as_of < sender_needed_at + SENDER_WATCH;
+	serve(agenda, report);
+	return agenda->schedule != NIL || report->as_of < sender_needed_at + SENDER_WATCH;
+}
+
+static Agenda
+empty_agenda(void)
+{
+	return (Agenda){AllocSetContextCreate(TopMemoryContext, "managed_models schedule",
+										  ALLOCSET_DEFAULT_SIZES)};
 }
 
 void
@@ -181,6 +247,7 @@ mm_worker_main(Datum slot)
 {
 	MemoryContext round_memory = AllocSetContextCreate(
 		TopMemoryContext, "managed_models round", ALLOCSET_DEFAULT_SIZES);
+	Agenda agenda = empty_agenda();
 	bool stay = true;
 
 	mm_session_start(slot);
@@ -191,7 +258,7 @@ mm_worker_main(Datum slot)
 		MemoryContextReset(round_memory);
 		MemoryContextSwitchTo(round_memory);
 		mm_session_reload_settings();
-		stay = run_round(&report) && !mm_pool_must_leave();
+		stay = run_round(&agenda, &report) && !mm_pool_must_leave();
 		if (stay && report.next_due > GetCurrentTimestamp())
 		{
 			pgstat_report_activity(STATE_IDLE, NULL);
@@ -204,12 +271,12 @@ mm_worker_main(Datum slot)
 void
 mm_sender_main(Datum slot)
 {
-	Schedule *schedule;
+	Agenda agenda = empty_agenda();
 	Report report = {0};
 
 	mm_session_start(slot);
 	mm_session_begin();
-	(void) read_database(&schedule, &report);
+	(void) read_database(&agenda, &report);
 	mm_session_commit();
 	if (report.needs_sender)
 	{
