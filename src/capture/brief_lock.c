@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
+#include "utils/timestamp.h"
 
 #include "capture/brief_lock.h"
 #include "common/attempt.h"
@@ -62,11 +64,18 @@ mm_lock_briefly(Oid relid, LOCKMODE mode, int milliseconds)
 	return error == NULL;
 }
 
-void
+/* A worker's own lock_timeout is too short for any writer worth waiting for. */
+long
 mm_outwait_lockers(Oid relid, LOCKMODE mode)
 {
+	TimestampTz began_at = GetCurrentTimestamp();
+	int guc_level = NewGUCNestLevel();
 	LOCKTAG tag;
 
+	if (MyBgworkerEntry != NULL)
+		set_timeout("lock_timeout", MAX_BRIEF_WAIT);
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 	WaitForLockers(tag, mode, false);
+	AtEOXact_GUC(false, guc_level);
+	return TimestampDifferenceMilliseconds(began_at, GetCurrentTimestamp());
 }

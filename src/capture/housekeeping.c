@@ -8,13 +8,15 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "utils/guc.h"
+#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "capture/backlog.h"
 #include "capture/brief_lock.h"
 #include "capture/buffer.h"
 #include "capture/frontier.h"
@@ -27,8 +29,16 @@
 
 #define LOCK_WAIT_MS 30
 
-/* What a batch takes up besides its payload: its other columns and its index entry. */
-#define BATCH_OVERHEAD 100
+/* What one version has yet to apply from one source, over all its members. */
+typedef struct Holding
+{
+	struct
+	{
+		int version_id;
+		Oid source;
+	} key;
+	int64 bytes;
+} Holding;
 
 static int max_log_size = 1024 * 1024; /* kilobytes */
 
@@ -89,24 +99,36 @@ delete_batches_up_to(const Log *log, const Frontier *end)
 	mm_batch_scan_end(scan);
 }
 
-/* Weighing a backlog takes time, so it is done only if it could be too large. */
-static bool
-holds_too_much(const Log *log, const Subscriber *subscriber, bool weigh)
+static Holding *
+find_holding(HTAB *holdings, int version_id, Oid member)
 {
-	BatchScan *scan = scan_between(log, subscriber->frontier, committed_frontier());
-	TimestampTz now = GetCurrentTimestamp();
-	int64 bytes = 0;
-	bool too_much = false;
-	StoredBatch batch;
+	List *ancestors = get_partition_ancestors(member);
+	Holding wanted = {{version_id, ancestors == NIL ? member : llast_oid(ancestors)}};
+	bool found;
+	Holding *holding = hash_search(holdings, &wanted.key, HASH_ENTER, &found);
 
-	while (!too_much && (bytes == 0 || weigh) && mm_batch_scan_next(scan, &batch))
-	{
-		bytes += BATCH_OVERHEAD + (int64) toast_datum_size(batch.payload);
-		too_much =
-			now - batch.written_at > subscriber->patience || bytes / 1024 > max_log_size;
-	}
-	mm_batch_scan_end(scan);
-	return too_much;
+	if (!found)
+		*holding = wanted;
+	return holding;
+}
+
+/* Adds this log to the subscriber's Holding.  With no holdings, only age counts. */
+static bool
+holds_too_much(const Log *log, const Subscriber *subscriber, HTAB *holdings)
+{
+	int64 limit = holdings ? max_log_size * INT64CONST(1024) : 0;
+	LogBacklog backlog = mm_log_backlog(log->id, subscriber->frontier, limit);
+	Holding *holding;
+
+	if (backlog.bytes == 0)
+		return false;
+	if (GetCurrentTimestamp() - backlog.oldest > subscriber->patience)
+		return true;
+	if (holdings == NULL)
+		return false;
+	holding = find_holding(holdings, subscriber->version_id, log->relid);
+	holding->bytes += backlog.bytes;
+	return holding->bytes > limit;
 }
 
 static bool
@@ -118,22 +140,24 @@ unsubscribe(int version_id)
 	return true;
 }
 
-static void
-trim_log(const Log *log, bool weigh)
+/* Returns whether it unsubscribed a version. */
+static bool
+trim_log(const Log *log, HTAB *holdings)
 {
 	Frontier *applied = committed_frontier();
-	List *subscribers;
+	bool unsubscribed = false;
 
 	if (!has_batches_up_to(log, applied) ||
 		!mm_session_lock(LOCK_LOG, log->relid, ExclusiveLock, false))
-		return;
+		return false;
 	mm_session_unlock(LOCK_LOG, log->relid, ExclusiveLock);
 
-	subscribers = mm_catalog_subscribers(log->id);
-	foreach_item(Subscriber, subscriber, subscribers)
+	foreach_item(Subscriber, subscriber, mm_catalog_subscribers(log->id))
 	{
-		if (!holds_too_much(log, subscriber, weigh) ||
-			!unsubscribe(subscriber->version_id))
+		if (holds_too_much(log, subscriber, holdings) &&
+			unsubscribe(subscriber->version_id))
+			unsubscribed = true;
+		else
 			applied = mm_frontier_meet(applied, mm_frontier_parse(subscriber->frontier));
 	}
 	if (has_batches_up_to(log, applied) && become_cleaner(log))
@@ -141,18 +165,35 @@ trim_log(const Log *log, bool weigh)
 		delete_batches_up_to(log, applied);
 		mm_catalog_set_trim_mark(log->id, mm_frontier_text(applied));
 	}
+	return unsubscribed;
 }
 
+/*
+ * Weighing backlogs takes time, so it is done only if one could be too large.  A version
+ * found to hold too much at one member frees the logs before that too, so they get a
+ * second turn.
+ */
 static void
 trim_logs(List *logs)
 {
-	bool weigh = logs != NIL && mm_catalog_batches_size() / 1024 > max_log_size;
+	HASHCTL control = {.keysize = offsetof(Holding, bytes),
+					   .entrysize = sizeof(Holding),
+					   .hcxt = CurrentMemoryContext};
+	HTAB *holdings = NULL;
+	int again = 0;
 
+	if (logs != NIL && mm_catalog_batches_size() / 1024 > max_log_size)
+		holdings =
+			hash_create("holdings", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach_item(Log, log, logs)
-		trim_log(log, weigh);
+		if (trim_log(log, holdings))
+			again = item_index(log);
+	for (int i = 0; i < again; i++)
+		(void) trim_log(list_nth(logs, i), NULL);
 	PopActiveSnapshot();
+	hash_destroy(holdings);
 }
 
 static void

@@ -29,8 +29,7 @@
 #include "common/command.h"
 #include "common/lists.h"
 
-/* Each attempt on a table may hold its writers up a little longer than the last. */
-#define LOCK_WAIT_MS(attempt) Min(50 * (attempt), 300)
+#define FIRST_LOCK_WAIT_MS 50
 #define MAX_ATTEMPTS 20
 
 /* Parallel queries take worker slots too, but soon give them back. */
@@ -277,16 +276,28 @@ install_some(List *wanted, int lock_wait, bool *workers_start)
 	return install_here(first, lock_wait) ? 1 : 0;
 }
 
+/*
+ * Where writers overlap, the lock is granted only to one who waits as long as their
+ * transactions last.  Waiting them out has just shown how long that is.
+ */
+static int
+next_lock_wait(int last, long outwaited)
+{
+	return (int) Min(Max(last, outwaited + outwaited / 2) + FIRST_LOCK_WAIT_MS,
+					 MAX_BRIEF_WAIT);
+}
+
 void
 mm_capture_install(List *wanted)
 {
 	bool workers_start = true;
+	int lock_wait = FIRST_LOCK_WAIT_MS;
 	int attempt = 1;
 
 	while (wanted != NIL)
 	{
 		Oid relid = ((Log *) linitial(wanted))->relid;
-		int done = install_some(wanted, LOCK_WAIT_MS(attempt), &workers_start);
+		int done = install_some(wanted, lock_wait, &workers_start);
 
 		wanted = list_copy_tail(wanted, done);
 		attempt = done > 0 ? 1 : attempt + 1;
@@ -296,7 +307,8 @@ mm_capture_install(List *wanted)
 								   mm_relation_name(relid)),
 							errdetail("Long transactions kept writing to it."),
 							errhint("Try again when the table is less busy.")));
-		if (done == 0)
-			mm_outwait_lockers(relid, CAPTURE_LOCK);
+		lock_wait =
+			done > 0 ? FIRST_LOCK_WAIT_MS
+					 : next_lock_wait(lock_wait, mm_outwait_lockers(relid, CAPTURE_LOCK));
 	}
 }

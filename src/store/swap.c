@@ -9,6 +9,9 @@
  * deadlock_timeout, which is before any reader that it holds up looks for one.
  * The relation that spoiled a round comes first in the next, where it can be
  * given longer since nothing is held yet.
+ *
+ * No round holds readers up for a second, and each comes after a pause of several times
+ * its length.  During a pause the locks are taken if they happen to be free.
  */
 #include "postgres.h"
 
@@ -27,13 +30,15 @@
 #include "common/identity.h"
 #include "store/swap.h"
 
-#define FIRST_PATIENCE_MS 250
-#define PAUSE_MS 100
+#define FIRST_PATIENCE_MS 100
+#define MAX_PATIENCE_MS 800
+#define PAUSE_FACTOR 6
+#define POLL_MS 25
 
 typedef struct Round
 {
 	List *relations;
-	long patience; /* for the first of them, in milliseconds */
+	long patience; /* in milliseconds */
 	Oid waiting_for;
 } Round;
 
@@ -71,7 +76,8 @@ static void
 lock_all(void *arg)
 {
 	Round *round = arg;
-	TimestampTz deadline = milliseconds_from_now(DeadlockTimeout / 2);
+	TimestampTz deadline =
+		milliseconds_from_now(Min(round->patience, DeadlockTimeout / 2));
 	int level = NewGUCNestLevel();
 
 	for (int i = 0; i < list_length(round->relations); i++)
@@ -90,20 +96,55 @@ lock_all(void *arg)
 	AtEOXact_GUC(false, level);
 }
 
+static bool
+try_round(Round *round, long patience)
+{
+	ErrorData *error;
+
+	round->patience = patience;
+	error = mm_attempt(lock_all, round);
+	if (error == NULL)
+		return true;
+	if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+		error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+		ReThrowError(error);
+	round->relations = lcons_oid(round->waiting_for,
+								 list_delete_oid(round->relations, round->waiting_for));
+	return false;
+}
+
+/* Delays nobody.  Returns whether it got the locks before that time. */
+static bool
+poll_until(Round *round, TimestampTz end)
+{
+	while (milliseconds_until(end) > 0)
+	{
+		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS,
+						 PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+		if (try_round(round, 0))
+			return true;
+	}
+	return false;
+}
+
 void
 mm_swap_lock(List *relations, int timeout)
 {
 	TimestampTz deadline = milliseconds_from_now(timeout);
-	Round round = {.relations = list_copy(relations),
-				   .patience = Min(FIRST_PATIENCE_MS, timeout)};
-	ErrorData *error;
+	Round round = {.relations = list_copy(relations)};
+	long patience = Min(FIRST_PATIENCE_MS, timeout);
 
-	while (relations != NIL && (error = mm_attempt(lock_all, &round)) != NULL)
+	while (relations != NIL && !try_round(&round, patience))
 	{
-		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-			error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
-			ReThrowError(error);
-		if (milliseconds_until(deadline) == 0)
+		TimestampTz next;
+
+		patience = Min(patience * 2, MAX_PATIENCE_MS);
+		next = milliseconds_from_now(patience * PAUSE_FACTOR);
+		if (poll_until(&round, Min(next, deadline)))
+			return;
+		patience = Min(patience, milliseconds_until(deadline));
+		if (patience == 0)
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -112,12 +153,5 @@ mm_swap_lock(List *relations, int timeout)
 				 errdetail("Another transaction is still using it."),
 				 errhint(
 					 "Try again when that has ended, or raise managed_models.swap_timeout.")));
-
-		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS,
-						 PG_WAIT_EXTENSION);
-		CHECK_FOR_INTERRUPTS();
-		round.relations = lcons_oid(round.waiting_for,
-									list_delete_oid(round.relations, round.waiting_for));
-		round.patience = Min(round.patience * 2, milliseconds_until(deadline));
 	}
 }
