@@ -12,6 +12,9 @@ void
 mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome)
 {
 	bool changed = outcome->rows_inserted > 0 || outcome->rows_deleted > 0;
+	bool counts =
+		outcome->action != ACTION_NO_DATA || strcmp(outcome->trigger, "SCHEDULED") != 0;
+	bool full = outcome->action == ACTION_FULL || outcome->action == ACTION_REINITIALIZE;
 	Argument duration = mm_arg_interval(outcome->duration);
 
 	/* The scheduler wants to know how long a refresh with work to do takes. */
@@ -23,7 +26,9 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 		"  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
 		"                         ELSE last_changed_at END,"
 		"  last_duration = coalesce($6, last_duration), refresh_mode = $7, refresh_mode_reason = $8,"
-		"  reads_sources = $9,"
+		"  reads_sources = $9, refreshes = refreshes + $10::int,"
+		"  full_refreshes = full_refreshes + $11::int, refresh_time = refresh_time + $12,"
+		"  rows_inserted = rows_inserted + $13, rows_deleted = rows_deleted + $14,"
 		"  last_error = CASE WHEN managed_internal.too_many_failures(failures)"
 		"                    THEN last_error END,"
 		"  failures = CASE WHEN managed_internal.too_many_failures(failures)"
@@ -33,7 +38,10 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 		mm_arg_text(progress->binding), mm_arg_timestamp(outcome->data_timestamp),
 		mm_arg_bool(changed), duration,
 		mm_arg_text(progress->refusal ? "FULL" : "INCREMENTAL"),
-		mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources));
+		mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources),
+		mm_arg_bool(counts), mm_arg_bool(full),
+		mm_arg_interval(counts ? outcome->duration : 0),
+		mm_arg_int64(outcome->rows_inserted), mm_arg_int64(outcome->rows_deleted));
 }
 
 void

@@ -10,4 +10,8 @@
 \ir code/status.sql
 \ir code/audits.sql
 \ir code/table_diff.sql
+\ir code/stats.sql
+\ir code/problems.sql
 \ir code/health.sql
+-- Last, since it covers every function of the interface.
+\ir code/monitor.sql

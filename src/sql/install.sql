@@ -9,5 +9,6 @@
 \ir tables/refresh.sql
 \ir tables/outbox.sql
 \ir tables/audits.sql
+\ir tables/stats.sql
 \ir code.sql
 \ir tables/hooks.sql

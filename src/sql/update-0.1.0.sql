@@ -13,4 +13,13 @@ CALL managed_internal.retire('managed.apply(text, boolean, text[], text, text)')
 CALL managed_internal.retire('managed.promote(text, text, text)');
 DROP PROCEDURE managed_internal.retire;
 
+ALTER TABLE managed_internal.progress
+    ADD refreshes bigint NOT NULL DEFAULT 0,
+    ADD full_refreshes bigint NOT NULL DEFAULT 0,
+    ADD failed_refreshes bigint NOT NULL DEFAULT 0,
+    ADD refresh_time interval NOT NULL DEFAULT '0',
+    ADD rows_inserted bigint NOT NULL DEFAULT 0,
+    ADD rows_deleted bigint NOT NULL DEFAULT 0;
+\ir tables/stats.sql
+
 \ir code.sql

@@ -34,7 +34,15 @@ CREATE TABLE managed_internal.progress (
     refresh_mode_reason text,
     reads_sources       boolean NOT NULL DEFAULT true,  -- anything but other models
     last_error          text,
-    failures            integer NOT NULL DEFAULT 0      -- scheduled, in a row
+    failures            integer NOT NULL DEFAULT 0,     -- scheduled, in a row
+
+    -- Sums over all that its history has ever listed
+    refreshes           bigint NOT NULL DEFAULT 0,
+    full_refreshes      bigint NOT NULL DEFAULT 0,
+    failed_refreshes    bigint NOT NULL DEFAULT 0,
+    refresh_time        interval NOT NULL DEFAULT '0',
+    rows_inserted       bigint NOT NULL DEFAULT 0,
+    rows_deleted        bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE managed_internal.progress IS 'How far each version has been refreshed.';
 
