@@ -23,6 +23,7 @@
 #include "parser/parse_relation.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -181,6 +182,12 @@ mm_writer_desc(const Writer *writer)
 }
 
 bool
+mm_writer_stores_keys(const Writer *writer)
+{
+	return writer->has_key;
+}
+
+bool
 mm_writer_is_empty(const Writer *writer)
 {
 	return RelationGetNumberOfBlocks(writer->table) == 0;
@@ -245,17 +252,27 @@ mm_writer_insert(Writer *writer, int64 key, const Datum *values, const bool *nul
 	ResetPerTupleExprContext(writer->executor);
 }
 
-static void
-delete_row(Writer *writer, TupleTableSlot *row)
+void
+mm_writer_delete(Writer *writer, ItemPointer place)
 {
+	TupleTableSlot *row = fetch_row(writer, place);
+
 	observe(writer, row, -1);
 	ExecSimpleRelationDelete(writer->target, writer->executor, &writer->recheck, row);
 }
 
-void
-mm_writer_delete(Writer *writer, ItemPointer place)
+/* A large value that stays is not written again if the new row has its pointer. */
+static void
+keep_large_values(const TupleTableSlot *old, TupleTableSlot *new)
 {
-	delete_row(writer, fetch_row(writer, place));
+	TupleDesc desc = old->tts_tupleDescriptor;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attlen == -1 && !old->tts_isnull[i] &&
+			!new->tts_isnull[i] &&
+			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(old->tts_values[i])) &&
+			datum_image_eq(old->tts_values[i], new->tts_values[i], false, -1))
+			new->tts_values[i] = old->tts_values[i];
 }
 
 void
@@ -277,6 +294,7 @@ mm_writer_update(Writer *writer, ItemPointer place, const Datum *values,
 	else if (mm_images_equal(desc, writer->columns, old->tts_values, old->tts_isnull,
 							 values, nulls))
 		return;
+	keep_large_values(old, new);
 	ExecSimpleRelationUpdate(writer->target, writer->executor, &writer->recheck, old,
 							 new);
 	ResetPerTupleExprContext(writer->executor);
@@ -289,34 +307,6 @@ mm_writer_set_key(Writer *writer, TupleTableSlot *stored, int64 key)
 		writer->target, writer->executor, &writer->recheck, stored,
 		fill_row(writer, writer->new_row, key, stored->tts_values, stored->tts_isnull));
 	ResetPerTupleExprContext(writer->executor);
-}
-
-static bool
-retract_if_equal(TupleTableSlot *stored, void *arg)
-{
-	Retraction *retraction = arg;
-	Writer *writer = retraction->writer;
-
-	if (mm_images_equal(mm_writer_desc(writer), writer->columns, stored->tts_values,
-						stored->tts_isnull, retraction->row->values,
-						retraction->row->nulls))
-	{
-		delete_row(writer, stored);
-		retraction->remaining--;
-	}
-	return retraction->remaining > 0;
-}
-
-static void
-retract(Writer *writer, const NetRow *row)
-{
-	Retraction retraction = {writer, row, -row->weight};
-
-	mm_writer_find(writer, row->key, retract_if_equal, &retraction);
-	if (retraction.remaining > 0)
-		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
-						errmsg("table \"%s\" lacks a row that its changes delete",
-							   RelationGetRelationName(writer->table))));
 }
 
 /* Writes the held rows, as an update if there are two. */
@@ -340,31 +330,69 @@ release_held(Writer *writer)
 	ItemPointerSetInvalid(&writer->held_delete);
 }
 
+static void
+hold_delete(Writer *writer, ItemPointer place)
+{
+	if (ItemPointerIsValid(&writer->held_delete))
+		release_held(writer);
+	writer->held_delete = *place;
+}
+
+static void
+hold_insert(Writer *writer, const NetRow *row)
+{
+	if (!TTS_EMPTY(writer->held_insert))
+		release_held(writer);
+	ExecMaterializeSlot(
+		fill_row(writer, writer->held_insert, row->key, row->values, row->nulls));
+}
+
+static bool
+retract_if_equal(TupleTableSlot *stored, void *arg)
+{
+	Retraction *retraction = arg;
+	Writer *writer = retraction->writer;
+
+	if (mm_images_equal(mm_writer_desc(writer), writer->columns, stored->tts_values,
+						stored->tts_isnull, retraction->row->values,
+						retraction->row->nulls))
+	{
+		hold_delete(writer, &stored->tts_tid);
+		retraction->remaining--;
+	}
+	return retraction->remaining > 0;
+}
+
+static void
+retract(Writer *writer, const NetRow *row)
+{
+	Retraction retraction = {writer, row, -row->weight};
+
+	mm_writer_find(writer, row->key, retract_if_equal, &retraction);
+	if (retraction.remaining > 0)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("table \"%s\" lacks a row that its changes delete",
+							   RelationGetRelationName(writer->table))));
+}
+
 /* An update under the same key can stay on its page and leave the indexes alone. */
 static void
 apply_row(const NetRow *row, void *arg)
 {
 	Writer *writer = arg;
 
-	if (row->key != writer->held_key ||
-		(row->place ? ItemPointerIsValid(&writer->held_delete)
-					: !TTS_EMPTY(writer->held_insert)))
+	if (row->key != writer->held_key)
 		release_held(writer);
 	writer->held_key = row->key;
 
 	if (row->place != NULL)
-		writer->held_delete = *row->place;
+		hold_delete(writer, row->place);
 	else if (row->weight < 0)
 		retract(writer, row);
-	else
+	for (int64 copy = 0; copy < row->weight; copy++)
 	{
-		for (int64 copy = 1; copy < row->weight; copy++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			mm_writer_insert(writer, row->key, row->values, row->nulls);
-		}
-		ExecMaterializeSlot(
-			fill_row(writer, writer->held_insert, row->key, row->values, row->nulls));
+		CHECK_FOR_INTERRUPTS();
+		hold_insert(writer, row);
 	}
 }
 

@@ -35,6 +35,9 @@ extern bool mm_writer_loads_in_bulk(const Writer *writer);
 extern TupleDesc mm_writer_desc(const Writer *writer);
 extern bool mm_writer_is_empty(const Writer *writer);
 
+/* If not, the key of each row must be the hash of its whole image. */
+extern bool mm_writer_stores_keys(const Writer *writer);
+
 extern void mm_writer_insert(Writer *writer, int64 key, const Datum *values,
 							 const bool *nulls);
 extern void mm_writer_delete(Writer *writer, ItemPointer place);
