@@ -242,12 +242,14 @@ mm_sql_janitor(PG_FUNCTION_ARGS)
 {
 	bool dry_run = required_bool(fcinfo, 0, "dry_run");
 	bool ignore_ttl = required_bool(fcinfo, 1, "ignore_ttl");
+	const char *model = mm_optional_text(fcinfo, 3);
 	const char *dropped = dry_run ? "would drop" : "dropped";
 
 	mm_begin_deployment("managed.janitor()");
 	InitMaterializedSRF(fcinfo, 0);
 	foreach_item(Sweeping, sweeping,
-				 mm_janitor(target_argument(fcinfo, 2), dry_run, ignore_ttl))
+				 mm_janitor(target_argument(fcinfo, 2), dry_run, ignore_ttl,
+							model ? mm_model_canonical_name(model) : NULL))
 		mm_return_row(fcinfo, mm_arg_text(sweeping->type), mm_arg_text(sweeping->name),
 					  mm_arg_text(sweeping->version),
 					  mm_arg_text(sweeping->dropped ? dropped : "skipped"),

@@ -34,7 +34,8 @@ typedef struct Janitor
 {
 	Target target;
 	bool ignore_ttl;
-	int allowance; /* of snapshots to drop */
+	const char *model; /* if set, only its snapshots are dropped */
+	int allowance;	   /* of snapshots to drop */
 	List *sweepings;
 
 	/* What is being dropped */
@@ -192,6 +193,9 @@ sweep_snapshots(Janitor *janitor)
 	for (int i = list_length(expired) - 1; i >= 0 && janitor->allowance > 0; i--)
 	{
 		janitor->snapshot = list_nth(expired, i);
+		if (janitor->model != NULL &&
+			strcmp(janitor->model, janitor->snapshot->model->name) != 0)
+			continue;
 		sweep(janitor, drop_snapshot,
 			  (Sweeping){.type = "snapshot",
 						 .name = janitor->snapshot->model->name,
@@ -202,7 +206,8 @@ sweep_snapshots(Janitor *janitor)
 static void
 sweep_all(Janitor *janitor, bool dry_run)
 {
-	sweep_environments(janitor);
+	if (janitor->model == NULL)
+		sweep_environments(janitor);
 	sweep_snapshots(janitor);
 	if (janitor->target.methods->tidy == NULL)
 		return;
@@ -232,9 +237,10 @@ rehearse(void *arg)
 }
 
 List *
-mm_janitor(Target target, bool dry_run, bool ignore_ttl)
+mm_janitor(Target target, bool dry_run, bool ignore_ttl, const char *model)
 {
-	Janitor janitor = {.target = target, .ignore_ttl = ignore_ttl, .allowance = INT_MAX};
+	Janitor janitor = {
+		.target = target, .ignore_ttl = ignore_ttl, .model = model, .allowance = INT_MAX};
 
 	if (dry_run)
 	{

@@ -74,7 +74,7 @@ typedef struct Sweeping
 } Sweeping;
 
 extern void mm_janitor_init(void);
-extern List *mm_janitor(Target target, bool dry_run, bool ignore_ttl);
+extern List *mm_janitor(Target target, bool dry_run, bool ignore_ttl, const char *model);
 extern void mm_invalidate(Target target, const char *environment);
 
 /* In microseconds */

@@ -11,6 +11,7 @@ ALTER TABLE managed_internal.outbox ADD warehouse text, ADD query_tag text, ADD 
 CALL managed_internal.retire('managed.plan(text, boolean, text[], text)');
 CALL managed_internal.retire('managed.apply(text, boolean, text[], text, text)');
 CALL managed_internal.retire('managed.promote(text, text, text)');
+CALL managed_internal.retire('managed.janitor(boolean, boolean, text)');
 DROP PROCEDURE managed_internal.retire;
 
 ALTER TABLE managed_internal.progress

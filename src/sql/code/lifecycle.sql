@@ -72,10 +72,11 @@ REVOKE ALL ON FUNCTION managed.invalidate FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.invalidate TO managed_models_user;
 
 CREATE OR REPLACE FUNCTION managed.janitor(
-    dry_run boolean DEFAULT false, ignore_ttl boolean DEFAULT false, target text DEFAULT NULL)
+    dry_run boolean DEFAULT false, ignore_ttl boolean DEFAULT false, target text DEFAULT NULL,
+    model text DEFAULT NULL)
 RETURNS TABLE (type text, name text, version text, action text, detail text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_janitor';
-COMMENT ON FUNCTION managed.janitor IS 'Drops expired environments, then expired snapshots, then capture that nothing needs, with a row for each. ignore_ttl drops snapshots as soon as nothing points at them.';
+COMMENT ON FUNCTION managed.janitor IS 'Drops expired environments, then expired snapshots, then capture that nothing needs, with a row for each. ignore_ttl drops snapshots as soon as nothing points at them. Given a model, leaves environments and all other snapshots alone.';
 REVOKE ALL ON FUNCTION managed.janitor FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.janitor TO managed_models_user;
 
