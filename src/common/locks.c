@@ -50,6 +50,18 @@ mm_try_lock(LockKind kind, int64 id, LOCKMODE mode)
 	return acquire(kind, id, mode, false, false);
 }
 
+/* The server's own test for this differs between its versions. */
+bool
+mm_lock_is_mine(LockKind kind, int64 id, LOCKMODE mode)
+{
+	LOCKTAG tag = lock_tag(kind, id);
+	LockAcquireResult result = LockAcquire(&tag, mode, false, true);
+
+	if (result != LOCKACQUIRE_NOT_AVAIL)
+		(void) LockRelease(&tag, mode, false);
+	return result == LOCKACQUIRE_ALREADY_HELD || result == LOCKACQUIRE_ALREADY_CLEAR;
+}
+
 bool
 mm_session_lock(LockKind kind, int64 id, LOCKMODE mode, bool wait)
 {

@@ -10,6 +10,8 @@
 \ir code/status.sql
 \ir code/audits.sql
 \ir code/table_diff.sql
+\ir code/feeds.sql
+\ir code/wait.sql
 \ir code/stats.sql
 \ir code/problems.sql
 \ir code/health.sql

@@ -10,5 +10,6 @@
 \ir tables/outbox.sql
 \ir tables/audits.sql
 \ir tables/stats.sql
+\ir tables/feeds.sql
 \ir code.sql
 \ir tables/hooks.sql

@@ -7,6 +7,8 @@
 ALTER TABLE managed_internal.deployments ADD edits jsonb, ADD from_archive boolean NOT NULL DEFAULT false;
 ALTER TABLE managed_internal.outbox ADD warehouse text, ADD query_tag text, ADD fallback text, ADD audit text;
 
+\ir tables/feeds.sql
+
 \ir retire.sql
 CALL managed_internal.retire('managed.plan(text, boolean, text[], text)');
 CALL managed_internal.retire('managed.apply(text, boolean, text[], text, text)');

@@ -114,7 +114,7 @@ reusable_instant(const ScheduledRun *job, const Bitmapset *roots)
 	const Task *target = job->target;
 	TimestampTz instant = mm_task_after(job->schedule, roots, NULL)->standing.current_at;
 
-	if (instant <= target->standing.current_at ||
+	if (instant <= target->standing.current_at || instant < target->standing.wanted_at ||
 		instant < target->due - target->period / 4)
 		return 0;
 	foreach_task(task, job->schedule, job->members)

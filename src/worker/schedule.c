@@ -154,6 +154,8 @@ update_task(const Schedule *schedule, Task *task)
 	}
 	task->period = period_of(task);
 	task->due = task->suspended ? NEVER : natural_due(task);
+	if (!task->suspended && task->standing.wanted_at > task->standing.current_at)
+		task->due = Min(task->due, task->standing.wanted_at);
 	task->due = Max(task->due, retry_at);
 }
 

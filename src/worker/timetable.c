@@ -7,9 +7,11 @@
 #include "catalog/namespace.h"
 #include "lib/dshash.h"
 #include "miscadmin.h"
+#include "storage/condition_variable.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "common/compat.h"
 #include "common/identity.h"
@@ -21,6 +23,9 @@ typedef struct Anchor
 	bool created;
 	dsa_handle area;
 	dshash_table_handle table;
+
+	pg_atomic_uint64 advances;
+	ConditionVariable advanced;
 } Anchor;
 
 typedef struct TimetableKey
@@ -34,6 +39,7 @@ typedef struct TimetableEntry
 {
 	TimetableKey key;
 	Standing standing;
+	TimestampTz wanted_at;
 } TimetableEntry;
 
 #define CHORE_ID(chore) (-1 - (chore))
@@ -53,8 +59,11 @@ mm_timetable_create(LWLock *lock)
 	bool found;
 
 	anchor = ShmemInitStruct("managed_models timetable", sizeof(Anchor), &found);
-	if (!found)
-		*anchor = (Anchor){.lock = lock};
+	if (found)
+		return;
+	*anchor = (Anchor){.lock = lock};
+	pg_atomic_init_u64(&anchor->advances, 0);
+	ConditionVariableInit(&anchor->advanced);
 }
 
 /* The first process to need the table creates it. */
@@ -120,6 +129,7 @@ mm_timetable_standing(int version_id, TimestampTz refreshed_at)
 	{
 		if (entry->standing.refreshed_at == refreshed_at)
 			standing = entry->standing;
+		standing.wanted_at = entry->wanted_at;
 		dshash_release_lock(table, entry);
 	}
 	return standing;
@@ -140,17 +150,67 @@ mm_timetable_news(int version_id, TimestampTz since)
 	return refreshed_at;
 }
 
-/* The caller releases the entry. */
+/* The caller of either releases the entry. */
 static TimetableEntry *
-lock_entry(int id, TimestampTz refreshed_at)
+enter(int id)
 {
 	TimetableKey key = make_key(id);
 	bool found;
 	TimetableEntry *entry = dshash_find_or_insert(attached_table(), &key, &found);
 
-	if (!found || entry->standing.refreshed_at != refreshed_at)
+	if (!found)
+		*entry = (TimetableEntry){key};
+	return entry;
+}
+
+static TimetableEntry *
+lock_entry(int id, TimestampTz refreshed_at)
+{
+	TimetableEntry *entry = enter(id);
+
+	if (entry->standing.refreshed_at != refreshed_at)
 		entry->standing = just_refreshed(refreshed_at);
 	return entry;
+}
+
+/* It is counted even if nobody waits, for somebody who has looked and is about to ask. */
+static void
+note_advance(TimetableEntry *entry)
+{
+	pg_atomic_fetch_add_u64(&anchor->advances, 1);
+	if (entry->wanted_at != 0)
+		ConditionVariableBroadcast(&anchor->advanced);
+	if (entry->wanted_at <= entry->standing.current_at)
+		entry->wanted_at = 0;
+}
+
+bool
+mm_timetable_ask(int version_id, TimestampTz instant)
+{
+	TimetableEntry *entry = enter(version_id);
+	bool is_news = instant > entry->wanted_at;
+
+	entry->wanted_at = Max(entry->wanted_at, instant);
+	dshash_release_lock(table, entry);
+	return is_news;
+}
+
+uint64
+mm_timetable_advances(void)
+{
+	return anchor == NULL ? 0 : pg_atomic_read_u64(&anchor->advances);
+}
+
+void
+mm_timetable_await_advance(uint64 counted, TimestampTz until)
+{
+	ConditionVariablePrepareToSleep(&anchor->advanced);
+	if (mm_timetable_advances() == counted)
+		(void) ConditionVariableTimedSleep(
+			&anchor->advanced,
+			TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until),
+			PG_WAIT_EXTENSION);
+	ConditionVariableCancelSleep();
 }
 
 void
@@ -160,6 +220,7 @@ mm_timetable_announce(int version_id, TimestampTz refreshed_at)
 
 	entry->standing = just_refreshed(refreshed_at);
 	entry->standing.announced_at = GetCurrentTimestamp();
+	note_advance(entry);
 	dshash_release_lock(table, entry);
 }
 
@@ -174,6 +235,7 @@ mm_timetable_confirm(int version_id, TimestampTz refreshed_at, TimestampTz curre
 									 .current_at = current_at,
 									 .quiet_mark = quiet_mark,
 									 .announced_at = entry->standing.announced_at};
+	note_advance(entry);
 	dshash_release_lock(table, entry);
 }
 
@@ -186,8 +248,10 @@ mm_timetable_confirm_quiet(Oid database, CommitMark mark, TimestampTz current_at
 	dshash_seq_init(&scan, attached_table(), true);
 	while ((entry = dshash_seq_next(&scan)) != NULL)
 	{
-		if (entry->key.database == database && entry->standing.quiet_mark == mark)
-			entry->standing.current_at = Max(entry->standing.current_at, current_at);
+		if (entry->key.database != database || entry->standing.quiet_mark != mark)
+			continue;
+		entry->standing.current_at = Max(entry->standing.current_at, current_at);
+		note_advance(entry);
 	}
 	dshash_seq_term(&scan);
 }
@@ -219,6 +283,7 @@ mm_timetable_postpone(int version_id, TimestampTz refreshed_at, TimestampTz retr
 	entry->standing.retry_at = retry_at;
 	entry->standing.attempts++;
 	entry->standing.failures = failures;
+	entry->wanted_at = 0;
 	dshash_release_lock(table, entry);
 }
 

@@ -27,6 +27,9 @@ typedef struct Standing
 	TimestampTz
 		announced_at; /* when a worker told the others of that refresh, if one did */
 
+	/* What a caller of wait_for needs current_at to reach.  No refresh voids this. */
+	TimestampTz wanted_at;
+
 	/* After an attempt that came to nothing */
 	TimestampTz retry_at;
 	bool is_slow; /* it took long, or never ended */
@@ -51,6 +54,16 @@ extern void mm_timetable_note_slow(int version_id, TimestampTz refreshed_at,
 extern void mm_timetable_note_changes(int version_id, TimestampTz refreshed_at);
 extern void mm_timetable_postpone(int version_id, TimestampTz refreshed_at,
 								  TimestampTz retry_at, int failures);
+
+/*
+ * For wait_for.  Asking makes the version due, and returns whether that is news.  A
+ * failed attempt forgets it, so that nobody who has left goes on causing them.
+ */
+extern bool mm_timetable_ask(int version_id, TimestampTz instant);
+
+/* Sleeps until then, or less if a version has advanced since they were counted. */
+extern uint64 mm_timetable_advances(void);
+extern void mm_timetable_await_advance(uint64 counted, TimestampTz until);
 
 /*
  * Succeeds, for one worker, if the chore was last begun at least "interval" ago.

@@ -19,6 +19,7 @@
 #include "catalog/extension.h"
 #include "common/lists.h"
 #include "worker/chores.h"
+#include "worker/delivery.h"
 #include "worker/job.h"
 #include "worker/pool.h"
 #include "worker/probe.h"
@@ -179,6 +180,7 @@ run_jobs(Schedule *schedule, Report *report)
 		report_next(report, mm_schedule_next(schedule, task));
 		held_back =
 			bms_join(held_back, parents_to_hold_back(task, mm_job_run(schedule, task)));
+		(void) mm_deliver_due_feeds();
 		if (GetCurrentTimestamp() > started_at + ROUND)
 			break;
 	}
@@ -209,6 +211,12 @@ serve(const Agenda *agenda, Report *report)
 	now = GetCurrentTimestamp();
 	report->lull = find_lull(agenda, now);
 	report_next(report, Max(next, now));
+	next = mm_deliver_due_feeds();
+	if (next != NEVER)
+	{
+		report->lull.until = Min(report->lull.until, next);
+		report_next(report, Min(report->next_due, next));
+	}
 	mm_chores_run();
 }
 

@@ -12,6 +12,7 @@
 #include "catalog/placement.h"
 #include "common/lists.h"
 #include "common/locks.h"
+#include "feed/follow.h"
 #include "plan/local/local.h"
 #include "plan/planner.h"
 #include "refresh/refresh.h"
@@ -118,10 +119,15 @@ void
 mm_local_deploy(DeploymentPlan *plan)
 {
 	List *reindexed;
+	List *strays;
 
 	mm_database_mark_whole();
 	reindexed = mm_local_build(plan);
+	if (plan->operation == OPERATION_EXPIRE)
+		mm_feeds_drop_all(plan->environment);
+	strays = mm_feeds_follow(plan->environment);
 	lock_out_readers(plan, reindexed);
+	mm_feeds_start_over(strays);
 	foreach_item(Version, version, reindexed)
 		mm_store_sync_indexes(mm_model_from_jsonb(version->definition),
 							  mm_store_open(version));

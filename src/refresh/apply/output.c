@@ -7,6 +7,7 @@
 #include "common/lists.h"
 #include "query/signature.h"
 #include "refresh/apply/output.h"
+#include "refresh/apply/queue.h"
 #include "refresh/apply/retention.h"
 
 /* Readers get the visible columns, and then the key if they use it. */
@@ -35,6 +36,7 @@ observe(TupleTableSlot *row, int weight, void *arg)
 		hand_on(output, row, weight);
 	if (output->retained != NULL)
 		mm_retention_add(output->retained, row, weight, outcome->data_timestamp);
+	mm_queues_add(output->queues, row->tts_values, row->tts_isnull, weight);
 	if (output->is_own && weight > 0)
 		outcome->rows_inserted++;
 	else if (output->is_own)
@@ -70,6 +72,10 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 	output->is_own = table == llast(job->binding->tables);
 	output->columns = stage ? list_length(stage->stored) : visible;
 	output->hashers = stage ? key_hashers(stage) : NULL;
+	if (output->is_own)
+		output->queues = mm_queues_open_for_refresh(
+			job->version, job->model, job->binding->resolution->analysis->columns,
+			job->is_new);
 	output->retained = output->is_own ? mm_retention_open(job) : NULL;
 	output->writer = mm_writer_open(table->relid, output->columns, visible);
 	output->desc = mm_writer_desc(output->writer);
@@ -104,6 +110,7 @@ mm_output_close(Output *output)
 	mm_writer_close(output->writer);
 	if (output->retained != NULL)
 		mm_writer_close(output->retained);
+	mm_queues_close(output->queues);
 	mm_see_own_writes();
 }
 

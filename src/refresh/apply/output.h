@@ -23,6 +23,7 @@ typedef struct Output
 	KeyHasher *hashers; /* for each of the stage's keys */
 	RowSet *handed_on;	/* optional: collects the change, for the stage's readers */
 	Writer *retained;
+	List *queues; /* of the version's feeds */
 	int64 growth; /* in rows */
 } Output;
 

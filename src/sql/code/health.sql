@@ -19,7 +19,8 @@ FROM (VALUES
     (9, 'targets', 'no Snowflake target is paused or has a failed statement'),
     (10, 'views', 'every view shows its version'),
     (11, 'sources', 'every model fits what it reads'),
-    (12, 'suspended', 'no suspended model in prod is behind its target lag')
+    (12, 'suspended', 'no suspended model in prod is behind its target lag'),
+    (13, 'feeds', 'no feed has overrun, and every destination can be written')
 ) AS c (position, name, detail)
 LEFT JOIN (
     TABLE managed_internal.server_problems
@@ -30,6 +31,7 @@ LEFT JOIN (
     UNION ALL SELECT 'views', * FROM managed_internal.view_problems
     UNION ALL SELECT 'sources', * FROM managed_internal.source_problems
     UNION ALL SELECT 'suspended', * FROM managed_internal.suspension_problems
+    UNION ALL SELECT 'feeds', * FROM managed_internal.feed_problems
 ) p USING (name)
 ORDER BY c.position, p.detail;
 COMMENT ON VIEW managed_internal.health IS 'The rows of health().';

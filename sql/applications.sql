@@ -1,0 +1,29 @@
+-- docs/applications.md: feeds, and waiting.
+CREATE EXTENSION managed_models;
+SET client_min_messages = error;
+\set VERBOSITY terse
+
+CREATE TABLE payments AS SELECT i AS day, 10 AS amount FROM generate_series(1, 4) i;
+SELECT managed.create_model($$
+  MODEL (name regress_shop.daily, kind MANAGED, audits (not_null(columns := total)),
+         physical_properties (target_lag = '1 day'));
+  SELECT day, sum(amount) AS total FROM payments GROUP BY day
+$$);
+SELECT model, change FROM managed.apply();
+SELECT managed.create_feed('cache', 'regress_shop.daily');
+SELECT * FROM managed.read_feed('cache') ORDER BY weight, data;
+
+DELETE FROM payments WHERE day < 3;
+UPDATE payments SET amount = 11 WHERE day = 4;
+SELECT action FROM managed.refresh('regress_shop.daily');
+SELECT * FROM regress_shop.daily ORDER BY day;
+SELECT feed, position, pending_rows FROM managed.feeds;
+SELECT * FROM managed.read_feed('cache') ORDER BY weight, data;
+
+-- An instant that has been reached needs no worker.
+SELECT managed.wait_for('regress_shop.daily', '2020-01-01') < clock_timestamp() AS reached;
+
+SELECT managed.drop_feed('cache');
+DROP EXTENSION managed_models CASCADE;
+DROP SCHEMA regress_shop;
+DROP TABLE payments;
