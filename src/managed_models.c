@@ -10,6 +10,7 @@
 
 #include "capture/capture.h"
 #include "plan/plan.h"
+#include "query/instant.h"
 #include "refresh/rows/endless.h"
 #include "snowflake/target.h"
 #include "worker/worker.h"
@@ -23,6 +24,7 @@ _PG_init(void)
 {
 	mm_capture_init();
 	mm_endless_init();
+	mm_instant_init();
 	mm_plan_init();
 	mm_worker_init();
 	mm_snowflake_init();

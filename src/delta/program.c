@@ -10,6 +10,7 @@
 #include "common/attempt.h"
 #include "common/identity.h"
 #include "common/lists.h"
+#include "delta/algebra/clock.h"
 #include "delta/cut/cut.h"
 #include "delta/emit/emit.h"
 #include "delta/lookup/lookups.h"
@@ -45,6 +46,8 @@ compile(void *arg)
 	if (compilation->plain_end && result->stage->rule != RULE_LINEAR)
 		result = mm_copy_stage(program, result);
 	mm_lay_out(program, result, compilation->columns);
+	if (program->refusal == NULL)
+		mm_find_ticks(program);
 	if (program->refusal != NULL)
 		return;
 	find_crossings(program);
@@ -123,14 +126,17 @@ reads_any(const Stage *stage, const Bitmapset *changed)
 }
 
 char *
-mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed,
-					  bool may_scan)
+mm_stage_advance_query(Program *program, const Stage *stage, const Bitmapset *changed,
+					   bool may_scan, TimestampTz since)
 {
+	List *moving_terms = mm_moving_terms(stage, since);
 	Emitter emitter;
 
-	if (!reads_any(stage, changed))
+	if (!reads_any(stage, changed) && moving_terms == NIL)
 		return NULL;
 	emitter = mm_emit_begin(program);
+	emitter.instant = stage->ticks != NIL ? since : 0;
+	emitter.moving_terms = moving_terms;
 	emitter.is_incremental = true;
 	emitter.may_scan = may_scan;
 	if (stage->rule == RULE_LINEAR || stage->rule == RULE_RECURSIVE)
@@ -141,6 +147,54 @@ mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *cha
 	else
 		mm_emit_merge(&emitter, stage, changed);
 	return mm_emit_finish(&emitter);
+}
+
+char *
+mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed,
+					  bool may_scan)
+{
+	return mm_stage_advance_query(program, stage, changed, may_scan, 0);
+}
+
+char *
+mm_stage_tick_query(Program *program, const Stage *stage, TimestampTz since)
+{
+	List *moving_terms = mm_moving_terms(stage, since);
+	int width = stage->rule == RULE_LINEAR ? list_length(stage->stored) : 0;
+	Emitter emitter;
+
+	if (moving_terms == NIL)
+		return NULL;
+	emitter = mm_emit_begin(program);
+	emitter.is_incremental = true;
+	emitter.instant = since;
+	emitter.moving_terms = moving_terms;
+	mm_emit_ticks(&emitter, stage->stored, bms_add_range(NULL, 1, width), 0);
+	return mm_emit_finish(&emitter);
+}
+
+bool
+mm_stage_is_swept(const Stage *stage, TimestampTz since)
+{
+	return mm_clock_moves_all(stage, since);
+}
+
+List *
+mm_stage_clock_uses(Program *program, const Stage *stage)
+{
+	List *lines = NIL;
+
+	foreach_item(Tick, tick, stage->ticks)
+		foreach_item(Node, use, tick->uses)
+			lines = lappend(
+				lines,
+				psprintf("%s%s",
+						 deparse_expression(use, program->deparse_context, false, false),
+						 mm_is_reading(use) ? ", whose change redoes every row"
+						 : mm_threshold_operands(use) == NIL
+							 ? ", by a scan; compare one column with the clock instead"
+							 : ""));
+	return lines;
 }
 
 char *

@@ -8,6 +8,8 @@
 #ifndef MM_PROGRAM_H
 #define MM_PROGRAM_H
 
+#include "datatype/timestamp.h"
+
 #include "delta/algebra/stage.h"
 
 /*
@@ -39,6 +41,20 @@ extern char *mm_stage_anchor_query(Program *program, const Stage *stage);
 extern char *mm_stage_change_query(Program *program, const Stage *stage,
 								   const Bitmapset *changed, bool may_scan);
 
+/* The same, with what follows from the clock's moving from "since" to mm_instant(). */
+extern char *mm_stage_advance_query(Program *program, const Stage *stage,
+									const Bitmapset *changed, bool may_scan,
+									TimestampTz since);
+
+/*
+ * A query that has no row if that move alone leaves the stage as it is; NULL if that is
+ * certain.  For the linear rule, it gives stored columns and a weight.
+ */
+extern char *mm_stage_tick_query(Program *program, const Stage *stage, TimestampTz since);
+
+/* Whether that move makes the stage redo as much as a full refresh would. */
+extern bool mm_stage_is_swept(const Stage *stage, TimestampTz since);
+
 /*
  * The stored columns for the keys in AFFECTED_KEYS, all of which are NULL in
  * just the given positions, counted from 0.
@@ -46,7 +62,8 @@ extern char *mm_stage_change_query(Program *program, const Stage *stage,
 extern char *mm_stage_recompute_query(Program *program, const Stage *stage,
 									  const Bitmapset *null_keys);
 
-/* The keys as SQL, for people to read. */
+/* The keys, and the uses of the clock, as SQL for people to read. */
 extern List *mm_stage_key_names(Program *program, const Stage *stage);
+extern List *mm_stage_clock_uses(Program *program, const Stage *stage);
 
 #endif

@@ -12,6 +12,7 @@
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "query/stability.h"
@@ -56,6 +57,7 @@ static const char *const of_pinned_settings[] = {"age",
 												 "timestamp_*",
 												 "timestamptz",
 												 "timestamptz_*",
+												 "timetz",
 												 "timezone",
 												 "to_char",
 												 "to_date",
@@ -97,7 +99,8 @@ depends_on_settings_only(Form_pg_proc function)
 {
 	const char *name = NameStr(function->proname);
 
-	if (function->oid >= FirstNormalObjectId || function->prorettype == TIMETZOID ||
+	if (function->oid >= FirstNormalObjectId ||
+		(function->prorettype == TIMETZOID && function->oid != F_TIMETZ_TIMESTAMPTZ) ||
 		(strcmp(name, "age") == 0 && function->pronargs == 1))
 		return false;
 	return is_listed(name, of_pinned_settings, lengthof(of_pinned_settings));
@@ -107,6 +110,10 @@ static char *
 instability(Form_pg_proc function)
 {
 	const char *name = NameStr(function->proname);
+	const char *advice =
+		function->oid < FirstNormalObjectId
+			? ""
+			: "; declare it IMMUTABLE if its arguments alone decide its result";
 
 	if (function->provolatile == PROVOLATILE_IMMUTABLE ||
 		(function->provolatile == PROVOLATILE_STABLE &&
@@ -114,11 +121,14 @@ instability(Form_pg_proc function)
 		return NULL;
 	if (function->oid < FirstNormalObjectId &&
 		is_listed(name, of_the_clock, lengthof(of_the_clock)))
-		return psprintf("%s() depends on the clock", name);
+		return psprintf(
+			"%s() depends on the clock in a way that cannot be followed; write now() or current_date in the query itself",
+			name);
 	if (function->provolatile == PROVOLATILE_VOLATILE)
-		return psprintf("function %s() is volatile", name);
-	return psprintf("function %s() is not immutable, and may read a table or the session",
-					name);
+		return psprintf("function %s() is volatile%s", name, advice);
+	return psprintf(
+		"function %s() is not immutable, and may read a table or the session%s", name,
+		advice);
 }
 
 char *

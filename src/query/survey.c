@@ -38,14 +38,18 @@
 #include "common/identity.h"
 #include "common/lists.h"
 #include "query/clock.h"
+#include "query/instant.h"
+#include "query/meaning.h"
 #include "query/signature.h"
+#include "query/sql_function.h"
 #include "query/stability.h"
 #include "query/survey.h"
 
 /* Each grouping set becomes a stage, with a table of its own. */
 #define MAX_GROUPING_SETS 64
 
-#define CLOCK_LITERAL "a literal such as 'now' or 'today' depends on the clock"
+#define CLOCK_LITERAL                                                                    \
+	"a literal such as 'now' or 'today' depends on the clock; write now() or current_date instead"
 
 typedef struct Walk
 {
@@ -55,6 +59,7 @@ typedef struct Walk
 	const char *column; /* of the result, while in its expression */
 	List *types;		/* OIDs of those already signed */
 	List *functions;	/* and of those whose implied calls are checked */
+	int implied;		/* how deep we are in what a call runs without showing it */
 } Walk;
 
 static bool walk_node(Node *node, Walk *walk);
@@ -224,6 +229,19 @@ add_column(Walk *walk, Source *source, Relation table, int column)
 			lose_track(walk, "a virtual column reads a system column");
 }
 
+/* The functions that are no longer called can still be replaced. */
+static Query *
+meaning_of(Survey *survey, const Query *query)
+{
+	List *inlined = NIL;
+	Query *meaning = mm_model_meaning(query, &inlined);
+	ListCell *cell;
+
+	foreach(cell, inlined)
+		mm_sign_function(survey, lfirst_oid(cell));
+	return meaning;
+}
+
 static void
 inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
 {
@@ -238,6 +256,7 @@ inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
 	appendStringInfoString(&walk->survey->signature,
 						   pg_get_querydef(copyObject(query), false));
 
+	query = meaning_of(walk->survey, query);
 	walk->views = lcons_oid(entry->relid, walk->views);
 	walk->view_owner = view->rd_rel->relowner;
 	(void) walk_node((Node *) query, walk);
@@ -314,12 +333,17 @@ walk_query(Walk *walk, Query *query)
 			walk_relation(walk, query, entry);
 }
 
-/* An aggregate is marked IMMUTABLE whatever it is made of. */
+/*
+ * An aggregate is marked IMMUTABLE whatever it is made of.  But parts that share an
+ * internal state are in C and cannot be called otherwise, so few authors mark them.
+ */
 static void
 check_aggregate(Walk *walk, HeapTuple tuple)
 {
 	Form_pg_aggregate aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
 
+	if (aggregate->aggtranstype == INTERNALOID)
+		return;
 	(void) check_function(aggregate->aggtransfn, walk);
 	if (OidIsValid(aggregate->aggfinalfn))
 		(void) check_function(aggregate->aggfinalfn, walk);
@@ -327,25 +351,29 @@ check_aggregate(Walk *walk, HeapTuple tuple)
 
 /* What a call runs that the query does not show: a default such as now(), say. */
 static void
-check_implied_calls(Walk *walk, Oid function)
+check_implied_calls(Walk *walk, Oid function, Node *expression)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
 	bool isnull;
 	Datum defaults =
 		SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &isnull);
 
+	walk->implied++;
+	(void) walk_node(expression, walk);
 	if (!isnull)
 		(void) walk_node(stringToNode(TextDatumGetCString(defaults)), walk);
 	tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(function));
 	if (HeapTupleIsValid(tuple))
 		check_aggregate(walk, tuple);
+	walk->implied--;
 }
 
 static bool
 check_function(Oid function, void *arg)
 {
 	Walk *walk = arg;
-	char *reason = mm_function_instability(function);
+	Node *expression = mm_function_expression(function, NULL);
+	char *reason = expression ? NULL : mm_function_instability(function);
 
 	if (reason != NULL)
 		meet_unstable_value(walk, reason);
@@ -353,7 +381,7 @@ check_function(Oid function, void *arg)
 	if (function >= FirstNormalObjectId && !list_member_oid(walk->functions, function))
 	{
 		walk->functions = lappend_oid(walk->functions, function);
-		check_implied_calls(walk, function);
+		check_implied_calls(walk, function, expression);
 	}
 	return false;
 }
@@ -373,8 +401,11 @@ check_value_function(Walk *walk, SQLValueFunction *function)
 	char *name = deparse_expression((Node *) function, NIL, false, false);
 
 	meet_unstable_value(
-		walk, psprintf("%s depends on the %s", name,
-					   function->op <= SVFOP_LOCALTIMESTAMP_N ? "clock" : "session"));
+		walk,
+		psprintf("%s depends on the %s", name,
+				 exprType((Node *) function) == NAMEOID
+					 ? "session"
+					 : "clock, and is hidden in a function; pass it as an argument"));
 }
 
 /*
@@ -507,6 +538,11 @@ walk_node(Node *node, Walk *walk)
 		walk->column = NULL;
 		return false;
 	}
+	if (mm_is_instant(node) && walk->implied == 0)
+	{
+		walk->survey->reads_clock = true;
+		return false;
+	}
 	check_node(walk, node);
 	(void) check_functions_in_node(node, check_function, walk);
 	return expression_tree_walker(node, walk_node, walk);
@@ -519,8 +555,8 @@ mm_survey(const Analysis *analysis)
 	Walk walk = {survey};
 
 	mm_require_model_identity();
-	survey->query = copyObject(analysis->query);
 	initStringInfo(&survey->signature);
+	survey->query = meaning_of(survey, analysis->query);
 	if (analysis->has_clock_literal)
 		lose_track(&walk, CLOCK_LITERAL);
 	(void) walk_node((Node *) survey->query, &walk);

@@ -22,6 +22,7 @@ typedef struct Survey
 	List *sources;
 	List *relations; /* OIDs of all whose alteration could change this survey */
 
+	bool reads_clock;
 	bool has_own_types; /* not only built-in ones */
 
 	/* Differs whenever DDL has changed what the query means, members apart. */

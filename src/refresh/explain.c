@@ -107,6 +107,8 @@ summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int
 	add_lines(result, 2, "from %s",
 			  inputs == NIL ? "no table" : mm_names_join(inputs, ", "));
 	add_lines(result, 2, "into %s", stage->result->table);
+	foreach_item(char, use, mm_stage_clock_uses(program, stage))
+		add_lines(result, 2, "follows the clock in %s", use);
 }
 
 static void

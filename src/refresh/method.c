@@ -19,6 +19,7 @@
 #include "common/lists.h"
 #include "query/signature.h"
 #include "refresh/apply/maintain.h"
+#include "refresh/apply/passage.h"
 #include "refresh/apply/rebuild.h"
 #include "refresh/apply/retention.h"
 #include "refresh/binding/cache.h"
@@ -135,6 +136,7 @@ choose_method(Job *job)
 	Method full = binding->program ? METHOD_REBUILD : METHOD_RELOAD;
 	RefreshAction distrust = binding->program ? ACTION_REINITIALIZE : ACTION_FULL;
 	Backlog backlog;
+	Passage passage;
 	Choice choice;
 
 	if (job->version->data_timestamp == 0)
@@ -156,7 +158,8 @@ choose_method(Job *job)
 	backlog = mm_backlog(job);
 	if (backlog.reset)
 		return decide(job, full, distrust, "a source was truncated or altered");
-	if (backlog.rows == 0)
+	passage = mm_passage(binding, job->version, &job->last, backlog.rows == 0);
+	if (backlog.rows == 0 && passage == PASSAGE_CHANGES_NOTHING)
 		return decide(job, METHOD_NONE, ACTION_NO_DATA, NULL);
 	if (binding->program == NULL)
 		return decide(job, full, ACTION_FULL, binding->refusal);
@@ -166,6 +169,8 @@ choose_method(Job *job)
 	if (job->model->refresh_mode == REFRESH_MODE_INCREMENTAL)
 		return decide(job, METHOD_MAINTAIN, ACTION_INCREMENTAL,
 					  "refresh_mode is INCREMENTAL");
+	if (passage == PASSAGE_CHANGES_ALL)
+		return decide(job, full, ACTION_FULL, "the clock has changed every row");
 	choice = mm_choose(job, &backlog);
 	return choice.incremental
 			   ? decide(job, METHOD_MAINTAIN, ACTION_INCREMENTAL, choice.reason)

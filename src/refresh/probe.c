@@ -7,6 +7,8 @@
 #include "utils/guc.h"
 
 #include "common/lists.h"
+#include "query/instant.h"
+#include "refresh/apply/passage.h"
 #include "refresh/binding/cache.h"
 #include "refresh/binding/summary.h"
 #include "refresh/refresh.h"
@@ -26,7 +28,7 @@ nothing_pending(const Binding *binding, const Version *version, const Summary *s
 		if (pending.rows > 0 || pending.reset)
 			return false;
 	}
-	return true;
+	return mm_passage(binding, version, summary, true) == PASSAGE_CHANGES_NOTHING;
 }
 
 static bool

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -21,6 +22,7 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
+#include "query/instant.h"
 #include "refresh/apply/rebuild.h"
 #include "refresh/apply/retention.h"
 #include "refresh/binding/cache.h"
@@ -388,6 +390,7 @@ List *
 mm_refresh(RefreshRequest *request)
 {
 	Refresh refresh = {.request = request};
+	int level;
 
 	mm_require_read_committed("refresh a model");
 	PreventCommandIfReadOnly("a refresh");
@@ -401,7 +404,8 @@ mm_refresh(RefreshRequest *request)
 
 	request->binding = false;
 	mm_capture_flush();
-	refresh.instant = request->upstream_at ? request->upstream_at : GetCurrentTimestamp();
+	refresh.instant = request->upstream_at ? request->upstream_at : mm_choose_instant();
+	level = mm_instant_begin(refresh.instant);
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	if (request->after_mvcc_snapshot != NULL)
 		request->after_mvcc_snapshot(request->arg);
@@ -411,6 +415,7 @@ mm_refresh(RefreshRequest *request)
 	if (request->trigger != REFRESH_ON_SCHEDULE)
 		trim_logs(&refresh);
 	PopActiveSnapshot();
+	AtEOXact_GUC(true, level);
 	hash_destroy(refresh.step_index);
 	return refresh.outcomes;
 }

@@ -9,6 +9,14 @@ MODEL = "subject"  # the name under which a case's model is deployed
 STATEMENT_TIMEOUT = "120s"
 
 
+def at_test_clock(query):
+    """The query with the time that its model would read, if a test has set one."""
+    instant = "coalesce(nullif(current_setting('managed_models.test_clock', true), '')::timestamptz, now())"
+    casts = {"current_date": "::date", "localtimestamp": "::timestamp", "localtime": "::time"}
+    clock = r"\b(now\(\)|transaction_timestamp\(\)|(?:current_date|current_timestamp|localtimestamp|localtime)\b)"
+    return re.sub(clock, lambda word: instant + casts.get(word[0], ""), query)
+
+
 class Failure(NamedTuple):
     kind: str  # failures of one kind are presumed to have one cause
     detail: str = ""
@@ -88,7 +96,7 @@ class Session:
         self.db.define(name, case.query, refresh_mode="INCREMENTAL" if case.incremental else "AUTO")
 
     def compare(self, name, case):
-        difference = self.db.difference(name, case.query)
+        difference = self.db.difference(name, at_test_clock(case.query))
         return Failure("wrong rows", difference) if difference else None
 
     def refresh_and_compare(self, name, case):

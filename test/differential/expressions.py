@@ -23,7 +23,8 @@ class Term(NamedTuple):
 OPERATIONS = {
     "int": [("({} + {})", "int", "int"), ("({} - {})", "int", "int"), ("({} % 3)", "int"), ("abs({})", "int"),
             ("({} * 2)", "int"), ("nullif({}, 1)", "int"), ("greatest({}, {})", "int", "int"),
-            ("length({})", "text"), ("cardinality({})", "array"), ("({} ->> 'a')::int", "jsonb")],
+            ("length({})", "text"), ("cardinality({})", "array"), ("({} ->> 'a')::int", "jsonb"),
+            ("or_zero(({})::bigint)", "int"), ("least_of(({})::bigint, ({})::bigint)", "int", "int")],
     "text": [("({} || {})", "text", "text"), ("upper({})", "text"), ("left({}, 1)", "text"), ("({})::text", "int"),
              ("({})::text", "numeric"), ("({} ->> 'a')", "json"), ("to_char({}, 'YYYY-MM')", "time")],
     "money": [("({} + {})", "money", "money"), ("({} * {})", "money", "int"), ("round({}, 2)", "numeric")],
@@ -32,6 +33,9 @@ OPERATIONS = {
     "date": [("({} + ({})::int)", "date", "int"), ("({})::date", "time")],
     "time": [("date_trunc('day', {})", "time"), ("date_trunc('month', {})", "time"),
              ("({} + interval '1 day')", "time")],
+    "span": [("({} + {})", "span", "span"), ("(- {})", "span")],
+    "cash": [("({} - {})", "cash", "cash")],
+    "bits": [("(~ {})", "bits"), ("({} # {})", "bits", "bits")],
     "array": [("({} || ({})::int)", "array", "int")],
     "jsonb": [("({} - 'a')", "jsonb")],
     "json": [("json_build_object('a', {})", "text")],
@@ -40,6 +44,7 @@ FROM_INT = {
     "int": "{}", "text": "({})::text", "money": "({} * 0.50)", "numeric": "({} / 2.0)", "float": "({})::float8",
     "bool": "({} > 1)", "date": "(date '2024-01-30' + ({})::int)", "array": "ARRAY[({})::int]",
     "time": "(timestamptz '2024-01-31 12:00+00' + ({})::int * interval '9 hours')",
+    "span": "(({})::int * interval '20 minutes')", "cash": "({})::int::money", "bits": "({})::int::bit(3)",
     "jsonb": "jsonb_build_object('a', ({})::int)", "json": "json_build_object('a', {})",
 }
 EXTREME_TYPES = ("int", "text", "money", "float", "date", "time")
@@ -52,10 +57,14 @@ RUNNING_AGGREGATES = [
     *((f"{extreme}({{0}})", kind, kind) for extreme in ("min", "max") for kind in EXTREME_TYPES),
     *(("count(DISTINCT {0})", kind, "int") for kind in ("int", "text", "numeric")),
     ("stddev({0})", "int", "numeric"), ("stddev_pop({0})", "numeric", "numeric"), ("variance({0})", "money", "numeric"),
+    *(("sum({0})", kind, kind) for kind in ("float", "span", "cash")),
+    *(("avg({0})", kind, "opaque") for kind in ("float", "span")),
+    ("stddev({0})", "float", "rounded"), ("var_pop({0})", "float", "rounded"), ("sum(DISTINCT {0})", "float", "float"),
+    ("bit_or(({0})::int)", "int", "int"), ("bit_and({0})", "bits", "bits"),
+    ("range_agg(int8range(({0})::bigint, ({0})::bigint + 1, '[]'))", "int", "opaque"),
 ]
 OTHER_AGGREGATES = [
-    ("sum({0})", "float", "float"), ("avg({0})", "float", "opaque"),
-    ("bool_and({0})", "bool", "bool"), ("bool_or({0})", "bool", "bool"), ("bit_or(({0})::int)", "int", "int"),
+    ("bool_and({0})", "bool", "bool"), ("bool_or({0})", "bool", "bool"), ("bit_xor(({0})::int)", "int", "int"),
     ("sum(DISTINCT {0})", "int", "int"), ("string_agg({0}, ',' ORDER BY {0})", "text", "text"),
     ("string_agg(DISTINCT {0}, ',' ORDER BY {0})", "text", "text"),
     ("array_agg(({0})::int ORDER BY {0} DESC)", "int", "array"), ("jsonb_agg({0} ORDER BY {0})", "int", "opaque"),
@@ -69,6 +78,9 @@ class Expressions:
     choices = None
 
     def weight_of_subqueries(self, depth):
+        raise NotImplementedError
+
+    def weight(self, feature, weight):
         raise NotImplementedError
 
     def scalar_subquery(self, kind, scope, depth):
@@ -99,7 +111,10 @@ class Expressions:
     def expression(self, kind, scope, depth=0, size=2):
         """Like term(), but may compute; depth is how deep its subqueries may nest."""
         form = self.choices.weighted((12, "term"), (size and 4, "operation"), (size and 1, "coalesce"),
-                                     (size and 1, "case"), (self.weight_of_subqueries(depth), "subquery"))
+                                     (size and 1, "case"), (self.weight_of_subqueries(depth), "subquery"),
+                                     (size and kind in ("int", "date") and self.weight("clock", 0.3), "clock"))
+        if form == "clock":
+            return self.clock_value(kind, scope)
         if form == "term":
             return self.term(kind, scope)
         if form == "subquery":
@@ -121,7 +136,10 @@ class Expressions:
     @part
     def condition(self, scope, depth=0, size=2):
         form = self.choices.weighted((6, "constant"), (3, "comparison"), (2, "null"), (size and 3, "connective"),
-                                     (size and 1, "not"), (6 * self.weight_of_subqueries(depth), "subquery"))
+                                     (size and 1, "not"), (6 * self.weight_of_subqueries(depth), "subquery"),
+                                     (self.weight("clock", 4), "clock"))
+        if form == "clock":
+            return self.clock_condition(scope)
         if form == "subquery":
             return self.subquery_condition(scope, depth)
         if form == "not":
@@ -155,7 +173,8 @@ class Expressions:
         """With plain, one that a window can use."""
         options = RUNNING_AGGREGATES if running or not self.choices.chance(0.3) else OTHER_AGGREGATES
         if plain:
-            options = [option for option in options if "DISTINCT" not in option[0] and "ORDER" not in option[0]]
+            options = [option for option in options if "DISTINCT" not in option[0] and "ORDER" not in option[0]
+                       and option[2] != "rounded"]
         present = {term.type for term in scope}
         weights = [(4 if kind in present else 0.3) for _, kind, _ in options]
         template, kind, result = self.choices.pick(options, weights)
@@ -164,6 +183,8 @@ class Expressions:
         testable = [term for term in scope if term.is_column or not plain]  # FILTER may not hold an aggregate
         if self.choices.chance(0.15) and testable:
             sql += f" FILTER (WHERE {self.condition(testable, depth, 1)})"
+        if result == "rounded":  # the server's own last digits depend on the order of the rows
+            return Term(f"({sql})::float4", "opaque")
         return Term(sql, result)
 
     @part

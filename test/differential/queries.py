@@ -12,11 +12,13 @@ supplies the grouping; where it does not, it says so.
 from typing import NamedTuple
 
 from .choices import part
+from .clock import Clock
 from .expressions import Expressions, Term, converted
 from .schemas import CANONICAL, COMPARABLE, TYPES
 
 FEATURES = ("join", "outer_join", "union_all", "function", "aggregate", "grouping_sets", "distinct", "distinct_on",
-            "window", "limit", "set_operation", "subquery", "lateral", "cte", "recursion", "view", "model", "keyless")
+            "window", "limit", "set_operation", "subquery", "lateral", "cte", "recursion", "view", "model", "keyless",
+            "clock", "now")
 
 # (template, argument's type, the columns' types)
 SET_FUNCTIONS = [
@@ -59,7 +61,7 @@ def columns_of(scope):
     return [term for term in scope if term.is_column]
 
 
-class Generator(Expressions):
+class Generator(Clock, Expressions):
     """Makes one query.  Afterwards self.incremental says whether it must be maintained incrementally."""
 
     def __init__(self, choices, relations, features=FEATURES):
@@ -100,6 +102,8 @@ class Generator(Expressions):
             return self.derived(self.query(depth - 1))
         if self._references and self.choices.chance(0.04):
             return self.derived(Select("SELECT * FROM (VALUES (1), (2), (2), (NULL)) v(c1)", ["int"]))
+        if self.choices.chance(self.weight("clock", 0.06)):
+            return self.derived(Select(*self.calendar()))
         self._references += 1
         relation = self.choices.pick(self.relations)
         return self.aliased(relation.name, Relation(self.alias("r"), relation.columns))

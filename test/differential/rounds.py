@@ -2,8 +2,9 @@
 from dataclasses import dataclass
 from random import Random
 
-from .cases import MODEL, Case, Session
+from .cases import MODEL, Case, Session, at_test_clock
 from .choices import Choices, Node
+from .clock import set_clock
 from .queries import FEATURES, Generator, Relation
 from .schemas import Schema
 
@@ -43,8 +44,8 @@ class Round:
         self.features = features
         self.random = Random(seed)
         schema = Schema(self.random)
-        self.tables = schema.setup
-        self.steps = [schema.step() for _ in range(STEPS)]
+        self.tables = [set_clock(self.random), *schema.setup]
+        self.steps = [[set_clock(self.random)] * (self.random.random() < 0.8) + schema.step() for _ in range(STEPS)]
         self.views = []
         self.inputs = []  # what a case needs, besides the tables, to stand alone
         self.relations = [Relation(table.name, table.columns) for table in schema.tables] * 4
@@ -70,7 +71,9 @@ class Round:
         return Trial(name, case, list(self.relations), features, depth, choices.record, generator.used), select
 
     def _add_input(self, feature):
-        trial, select = self._generate(0, tuple(name for name in self.features if name != "keyless"))
+        # Outside a model, a view reads the real clock.
+        without = ("keyless", "now", "clock") if feature == "view" else ("keyless", "now")
+        trial, select = self._generate(0, tuple(name for name in self.features if name not in without))
         if feature == "view":
             trial.name = "v1"
             self.views.append(f"CREATE VIEW v1 AS {select.sql}")
@@ -118,7 +121,7 @@ def run_trials(session, trials, steps):
 
 def is_practical(session, trial):
     """Whether PostgreSQL itself can answer it, in a useful number of rows."""
-    query = trial.case.query
+    query = at_test_clock(trial.case.query)
     count = session.attempt(session.db.value, f"SELECT count(*) FROM (SELECT FROM ({query}) q LIMIT {MAX_ROWS}) q")
     return isinstance(count, int) and trial.min_rows <= count < MAX_ROWS
 

@@ -17,18 +17,25 @@ TYPES = {
     "date": ("date", ["'2024-01-31'", "'2024-02-01'", "'2024-02-29'", "'2023-12-31'"]),
     "time": ("timestamptz", ["'2024-01-31 23:59:59+00'", "'2024-02-01 00:00+00'", "'2024-02-01 12:30+00'",
                              "'2024-03-31 01:30+00'", "'infinity'"]),
+    "span": ("interval", ["'0'", "'1 hour'", "'-90 minutes'", "'0.000001 seconds'", "'30 hours'"]),
+    "cash": ("money", ["'0'", "'1.50'", "'-2'", "'1000'"]),
+    "bits": ("bit(3)", ["'000'", "'101'", "'110'", "'111'"]),
     "array": ("int[]", ["'{1}'", "'{}'", "'{1,1,2}'", "'{3,NULL}'"]),
     "jsonb": ("jsonb", ["""'{"a": 1}'""", "'{}'", """'{"a": 2, "b": [1, 1]}'""", """'{"a": null, "b": [3]}'"""]),
     "json": ("json", ["""'{"a":1}'""", """'{"a": 1}'""", "'{}'", """'{"a": "x", "a": "y"}'"""]),
 }
 
 # Equal values of these types look the same, so it does not matter which of them a query returns.
-CANONICAL = ("int", "text", "money", "float", "bool", "date", "time", "array", "jsonb")
+CANONICAL = ("int", "text", "money", "float", "bool", "date", "time", "span", "cash", "bits", "array", "jsonb")
 COMPARABLE = (*CANONICAL, "numeric")
 
 # Other SQL types that a column may have, and that take the same values.
 VARIANTS = {"int": ["bigint", "smallint", "information_schema.cardinal_number"],  # the last is a domain
             "text": ["varchar", 'text COLLATE "C"'], "float": ["float4"], "time": ["timestamp"]}
+
+# Their authors declared no volatility.
+FUNCTIONS = ("CREATE FUNCTION or_zero(n bigint) RETURNS bigint LANGUAGE sql AS 'SELECT coalesce(n, 0)'",
+             "CREATE FUNCTION least_of(bigint, bigint) RETURNS bigint STRICT RETURN least($1, $2)")
 
 AWKWARD_NAMES = ['"Mixed Case"', '"order"', "weight", "xid", '"é"']
 
@@ -75,7 +82,7 @@ class Schema:
     def __init__(self, random):
         self.random = random
         self.tables = [self._table(f"t{number}") for number in range(1, random.randint(2, 4) + 1)]
-        self.setup = [*self.tables]
+        self.setup = [*FUNCTIONS, *self.tables]
         for table in self.tables:
             if random.random() < 0.95:
                 self.setup.append(self._insert(table, random.randint(4, 10)))

@@ -56,6 +56,9 @@ STEPS = [
 
 INCREMENTAL = """
 TABLE people;
+SELECT id FROM sales WHERE at < now() AND at < current_date;
+SELECT person, sum(id::float8), stddev(id) FROM sales GROUP BY ROLLUP (person);
+SELECT id FROM sales WHERE id > (SELECT avg(id::float8) FROM people);
 SELECT p.*, s.amount FROM people p, sales s WHERE s.person = p.id ORDER BY 1;
 SELECT p AS whole, to_jsonb(s) AS doc FROM people p LEFT JOIN sales s ON s.person = p.id;
 SELECT p.id, count(s.*), bool_or(s IS NULL) FROM people p LEFT JOIN sales s ON s.person = p.id GROUP BY p.id;
@@ -195,8 +198,7 @@ SELECT ARRAY[code], count(DISTINCT code) FILTER (WHERE id > 2), count(*) AS n FR
 
 # With a word that the reason must hold.
 FULL = {
-    "SELECT id FROM sales WHERE at < now()": "now",
-    "SELECT id FROM sales WHERE at < current_date": "current_date",
+    "SELECT id, sign(extract(epoch FROM now() - at)) FROM sales": "now",
     "SELECT id FROM sales WHERE random() < 2": "random",
     "SELECT id FROM sales ORDER BY id LIMIT 3": "limit",
     "SELECT id, rank() OVER (ORDER BY amount) FROM sales": "window",
@@ -205,8 +207,7 @@ FULL = {
     "SELECT id FROM sales WHERE is_past(at)": "now",
     "SELECT team, banded(id) FROM people GROUP BY team": "plus_bands",
     "SELECT id FROM sales WHERE at < 'today'::text::date": "clock",
-    "SELECT person, sum(id::float8), stddev(id) FROM sales GROUP BY ROLLUP (person)": "aggregate",
-    "SELECT id FROM sales WHERE id > (SELECT avg(id::float8) FROM people)": "aggregate",
+    "SELECT person, corr(id, amount)::real FROM sales GROUP BY ROLLUP (person)": "aggregate",
     "SELECT s.id, count(*) OVER () FROM sales s JOIN people p ON p.id = s.person": "window",
     "TABLE upstairs": "search_path",
 }

@@ -13,12 +13,11 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
-#include "parser/parse_func.h"
+#include "parser/parse_oper.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "common/identity.h"
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 
@@ -57,6 +56,16 @@ mm_int8_constant(int64 value)
 {
 	return (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
 							  Int64GetDatum(value), false, FLOAT8PASSBYVAL);
+}
+
+Node *
+mm_interval_constant(Interval value)
+{
+	Interval *copy = palloc(sizeof(Interval));
+
+	*copy = value;
+	return (Node *) makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval),
+							  PointerGetDatum(copy), false, false);
 }
 
 Node *
@@ -184,10 +193,11 @@ mm_show_casts(Node *expression)
 }
 
 Node *
-mm_call(Oid function, List *arguments)
+mm_apply(char *operator, Node * left, Node *right)
 {
-	return (Node *) makeFuncExpr(function, get_func_rettype(function), arguments,
-								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	return (Node *) make_op(NULL,
+							list_make2(makeString("pg_catalog"), makeString(operator)),
+							left, right, NULL, -1);
 }
 
 Node *
@@ -212,12 +222,20 @@ mm_aggregate_call(Oid function, Oid type, List *arguments, Node *filter)
 	return (Node *) call;
 }
 
-Oid
-mm_internal_function(const char *name)
+Node *
+mm_any_value(Node *value)
 {
-	return LookupFuncName(
-		list_make2(makeString(INTERNAL_SCHEMA), makeString(pstrdup(name))), -1, NULL,
-		false);
+	Aggref *any = (Aggref *) mm_aggregate_call(mm_internal_function("any_value"),
+											   exprType(value), list_make1(value), NULL);
+
+	any->aggcollid = exprCollation(value);
+	return (Node *) any;
+}
+
+bool
+mm_is_time(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
 Oid

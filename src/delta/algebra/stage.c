@@ -48,6 +48,15 @@ mm_stage_inputs(const Stage *stage)
 	return arms;
 }
 
+bool
+mm_stage_has_inputs(const Stage *stage)
+{
+	foreach_item(List, arm, mm_stage_inputs(stage))
+		if (arm != NIL)
+			return true;
+	return false;
+}
+
 List *
 mm_stage_key_columns(const Stage *stage)
 {

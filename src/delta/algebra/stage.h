@@ -62,6 +62,14 @@ typedef struct Probe
 	Atom *changed;
 } Probe;
 
+/* Rows of a stage, or keys, that can change as time passes; see cut/tick.c. */
+typedef struct Tick
+{
+	Term *term;			/* linear; its outputs are as for a change to an input */
+	List *uses;			/* of the clock; see clock.h */
+	bool spans_sources; /* all its rows are about as much work as the whole query */
+} Tick;
+
 /* How a column of the aggregate in a stage of running totals takes in a change. */
 typedef enum TotalKind
 {
@@ -69,6 +77,8 @@ typedef enum TotalKind
 	TOTAL_COUNT,
 	TOTAL_SUM,
 	TOTAL_TALLY,
+	TOTAL_FLOATS,
+	TOTAL_SPELLINGS,
 	TOTAL_EXTREME
 } TotalKind;
 
@@ -78,7 +88,7 @@ typedef struct Totals
 	List *positions; /* and where it is stored; 0 if nothing needs it */
 	int size; /* the column that counts the rows of a group; 0 if there are no keys */
 
-	/* If equal keys can look different: the sum of their images, and those keys */
+	/* If equal keys can look different: the counts of their images, and the one shown */
 	int images;
 	Node *image;
 } Totals;
@@ -111,6 +121,7 @@ struct Stage
 	int anchors;			 /* how many arms of a recursive stage do not read it */
 	List *bookkeeping;		 /* expressions that the rule needs, whatever readers do */
 	const char *as_large_as; /* a source; rereading the stage is no better than that */
+	List *ticks;			 /* if it reads the clock */
 	bool shared;			 /* it has several readers */
 	bool lacks_step;		 /* it is recursive, and still being translated */
 	bool single_row;
@@ -152,6 +163,8 @@ extern List *mm_stage_terms(const Stage *stage);
 
 /* For each arm of the stage, a list of the Inputs that it combines. */
 extern List *mm_stage_inputs(const Stage *stage);
+
+extern bool mm_stage_has_inputs(const Stage *stage);
 
 /* The Columns of AFFECTED_KEYS. */
 extern List *mm_stage_key_columns(const Stage *stage);

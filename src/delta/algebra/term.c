@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/clock.h"
 #include "delta/algebra/term.h"
 
 /* Copies can double with every level of a query. */
@@ -21,6 +22,12 @@ typedef struct Rewriting
 	VarRewriter rewriter;
 	void *arg;
 } Rewriting;
+
+typedef struct Export
+{
+	Atom *atom;
+	List *clock_uses;
+} Export;
 
 typedef struct Substitution
 {
@@ -176,16 +183,23 @@ mm_export(Atom *sole_arm_union, Node *output)
 					   &((Term *) linitial(sole_arm_union->arms))->outputs, output);
 }
 
+/* An operator must not read the clock itself: only its rows can be had for two instants.
+ */
 static Node *
-export_var(Var *var, void *atom)
+export_part(Node *node, Export *export)
 {
-	return (Node *) mm_export(atom, (Node *) var);
+	if (node != NULL && (IsA(node, Var) || list_member(export->clock_uses, node)))
+		return (Node *) mm_export(export->atom, node);
+	return expression_tree_mutator(node, export_part, export);
 }
 
 Node *
 mm_export_vars(Atom *sole_arm_union, Node *expression)
 {
-	return mm_rewrite(expression, export_var, sole_arm_union);
+	return export_part(
+		expression,
+		&(Export){sole_arm_union,
+				  mm_clock_uses(expression, mm_expression_references(expression))});
 }
 
 List *
@@ -254,7 +268,7 @@ mm_expression_vars(const void *expression)
 }
 
 List *
-mm_all_vars(const Term *term)
+mm_all_expressions(const Term *term)
 {
 	List *expressions = NIL;
 
@@ -262,7 +276,13 @@ mm_all_vars(const Term *term)
 		expressions = lappend(lappend(expressions, inner->quals), inner->outputs);
 	foreach_item(Atom, atom, mm_all_atoms(term))
 		expressions = lappend(lappend(expressions, atom->values), atom->bounds);
-	return mm_expression_vars(expressions);
+	return expressions;
+}
+
+List *
+mm_all_vars(const Term *term)
+{
+	return mm_expression_vars(mm_all_expressions(term));
 }
 
 Bitmapset *
@@ -319,6 +339,20 @@ mm_has_inputs(Atom *atom)
 }
 
 bool
+mm_is_dependent(Atom *atom)
+{
+	return atom->kind != ATOM_INPUT && mm_has_inputs(atom);
+}
+
+bool
+mm_is_generator(Atom *atom)
+{
+	return (atom->kind == ATOM_FUNCTIONS || atom->kind == ATOM_SETS ||
+			atom->kind == ATOM_UNION) &&
+		   !mm_has_inputs(atom) && bms_is_empty(mm_atom_references(atom));
+}
+
+bool
 mm_is_single_row(const Atom *atom)
 {
 	return atom->kind == ATOM_INPUT && atom->input->stage != NULL &&
@@ -338,8 +372,10 @@ mm_picks_rows(const Atom *atom)
 }
 
 static Node *
-rewrite_node(Node *node, Rewriting *rewriting)
+rewrite_node(Node *node, void *arg)
 {
+	Rewriting *rewriting = arg;
+
 	if (node != NULL && IsA(node, Var))
 		return rewriting->rewriter((Var *) node, rewriting->arg);
 	return expression_tree_mutator(node, rewrite_node, rewriting);
@@ -352,18 +388,24 @@ mm_rewrite(Node *expression, VarRewriter rewriter, void *arg)
 }
 
 void
-mm_rewrite_term(Term *term, VarRewriter rewriter, void *arg)
+mm_map_expressions(Term *term, Node *(*mutator)(Node *node, void *arg), void *arg)
 {
 	foreach_item(Term, inner, all_terms(term))
 	{
-		inner->quals = (List *) mm_rewrite((Node *) inner->quals, rewriter, arg);
-		inner->outputs = (List *) mm_rewrite((Node *) inner->outputs, rewriter, arg);
+		inner->quals = (List *) mutator((Node *) inner->quals, arg);
+		inner->outputs = (List *) mutator((Node *) inner->outputs, arg);
 	}
 	foreach_item(Atom, atom, mm_all_atoms(term))
 	{
-		atom->values = (List *) mm_rewrite((Node *) atom->values, rewriter, arg);
-		atom->bounds = (List *) mm_rewrite((Node *) atom->bounds, rewriter, arg);
+		atom->values = (List *) mutator((Node *) atom->values, arg);
+		atom->bounds = (List *) mutator((Node *) atom->bounds, arg);
 	}
+}
+
+void
+mm_rewrite_term(Term *term, VarRewriter rewriter, void *arg)
+{
+	mm_map_expressions(term, rewrite_node, &(Rewriting){rewriter, arg});
 }
 
 static Node *

@@ -71,6 +71,7 @@ struct Atom
 
 	bool with_ordinality;
 	bool with_ties;
+	bool is_by_bucket; /* an aggregate that buckets.c has made */
 	bool is_outermost; /* a LIMIT that ends the whole query */
 	bool is_filter;	   /* an EXISTS that appears once, as a qual or the negation of one */
 
@@ -118,7 +119,8 @@ extern List *mm_column_vars(const Atom *atom);
 extern Var *mm_operator_column(Atom *atom, Node *value);
 extern Var *mm_export(Atom *sole_arm_union, Node *output);
 
-/* The expression over columns of that union, which gets one for each Var. */
+/* The expression over columns of that union, which gets one for each Var and
+ * each use of the clock. */
 extern Node *mm_export_vars(Atom *sole_arm_union, Node *expression);
 
 /* The terms directly inside an atom. */
@@ -127,9 +129,10 @@ extern List *mm_atom_terms(const Atom *atom);
 /* The keys of an operator, as expressions in one arm of its rows. */
 extern List *mm_arm_keys(const Atom *atom, const Term *arm);
 
-/* These three go to any depth. */
+/* These go to any depth. */
 extern List *mm_all_atoms(const Term *term);
 extern List *mm_all_quals(const Term *term);
+extern List *mm_all_expressions(const Term *term);
 extern List *mm_all_vars(const Term *term);
 
 extern List *mm_expression_vars(const void *expression);
@@ -147,6 +150,12 @@ extern List *mm_quals_within(List *quals, const Bitmapset *atoms);
 extern bool mm_has_inputs(Atom *atom);
 extern bool mm_is_single_row(const Atom *atom);
 
+/* Whether it has inputs without being one, and so cannot stay in a linear term. */
+extern bool mm_is_dependent(Atom *atom);
+
+/* Whether it makes rows out of nothing, as generate_series or VALUES can. */
+extern bool mm_is_generator(Atom *atom);
+
 /* Whether it is an operator that makes one value of a subquery. */
 extern bool mm_is_subquery_value(const Atom *atom);
 
@@ -155,6 +164,10 @@ extern bool mm_picks_rows(const Atom *atom);
 
 extern Node *mm_rewrite(Node *expression, VarRewriter rewriter, void *arg);
 extern void mm_rewrite_term(Term *term, VarRewriter rewriter, void *arg);
+
+/* Passes each list of expressions in the term, at any depth, through a tree mutator. */
+extern void mm_map_expressions(Term *term, Node *(*mutator)(Node *node, void *arg),
+							   void *arg);
 
 /* Replaces the Vars of an atom by the expressions for its columns. */
 extern Node *mm_substitute(Node *expression, const Atom *atom, List *values);

@@ -12,6 +12,7 @@
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
+#include "query/instant.h"
 
 /* A shared term with more atoms is stored, or its copies could multiply. */
 #define MAX_SHARED_ATOMS 12
@@ -70,9 +71,8 @@ mm_operator_stage(Program *program, Rule rule, Atom *atom, List *outputs)
 	return stage;
 }
 
-/* Makes the atom, under its own id, read what a stage has stored for it. */
-static void
-become_input(Atom *atom, Input *input)
+void
+mm_become_input(Atom *atom, Input *input)
 {
 	*atom = (Atom){
 		.id = atom->id, .kind = ATOM_INPUT, .columns = input->columns, .input = input};
@@ -106,7 +106,8 @@ private_stage(const Term *term)
 
 /*
  * Has a stage do the filtering and projecting of the term above it, which saves
- * storing both.  Running totals must keep the groups that a filter would drop.
+ * storing both.  Running totals must keep the groups that a filter would drop, and
+ * what the clock decides must be found again without redoing the stage.
  */
 static void
 absorb(Term *term)
@@ -117,7 +118,8 @@ absorb(Term *term)
 
 	if (stage == NULL || stage->rule == RULE_LINEAR ||
 		(stage->rule == RULE_TOTALS && term->quals != NIL) ||
-		!bms_is_empty(mm_term_references(term)))
+		!bms_is_empty(mm_term_references(term)) ||
+		mm_reads_instant(list_make2(term->quals, term->outputs)))
 		return;
 	atom = linitial(term->atoms);
 	arm = linitial(stage->arms);
@@ -252,6 +254,8 @@ stage_operator(Program *program, const Atom *original)
 
 	*atom = *original;
 	atom->id = id;
+	if (atom->kind == ATOM_AGGREGATE)
+		mm_spread_over_buckets(program, atom);
 	if (atom->kind == ATOM_AGGREGATE && (totals = mm_totals_stage(program, atom)) != NULL)
 		return totals->result;
 
@@ -294,11 +298,11 @@ cut_atom(Program *program, Atom *atom)
 		foreach_item(Term, inner, mm_atom_terms(atom))
 			cut_atoms(program, inner);
 	else if (atom->kind == ATOM_UNION)
-		become_input(atom, mm_materialize(program, atom->arms));
+		mm_become_input(atom, mm_materialize(program, atom->arms));
 	else if (atom->kind == ATOM_EXISTS)
-		become_input(atom, stage_exists(program, atom));
+		mm_become_input(atom, stage_exists(program, atom));
 	else
-		become_input(atom, stage_operator(program, atom));
+		mm_become_input(atom, stage_operator(program, atom));
 }
 
 static void
@@ -306,7 +310,10 @@ cut_atoms(Program *program, Term *term)
 {
 	check_stack_depth();
 	foreach_item(Atom, atom, term->atoms)
+	{
+		mm_store_calendar(program, term, atom);
 		cut_atom(program, atom);
+	}
 }
 
 /* A union that nothing with inputs is joined to: its arms need not be stored. */

@@ -17,6 +17,9 @@
 /* A stage whose result starts with the outputs of these terms, all together. */
 extern Input *mm_materialize(Program *program, List *terms);
 
+/* Makes the atom, under its own id, read what a stage has stored for it. */
+extern void mm_become_input(Atom *atom, Input *input);
+
 /* A linear stage with the result of another, and none of its bookkeeping. */
 extern Input *mm_copy_stage(Program *program, Input *input);
 
@@ -56,8 +59,21 @@ extern bool mm_has_total(const Aggref *call);
 /* NULL if some aggregate of the atom has no running total. */
 extern Stage *mm_totals_stage(Program *program, Atom *atom);
 
+/* Gives the rows a column that is this value in one arm, and NULL in the others. */
+extern Node *mm_add_private_column(Atom *rows, List *arms, const Term *owner,
+								   Node *value);
+
 /* The operator by which min or max prefers a value, or InvalidOid. */
 extern Oid mm_extreme_operator(const Aggref *call);
+
+/* buckets.c: rewrites the aggregate, if it has calls whose results merge */
+extern void mm_spread_over_buckets(Program *program, Atom *atom);
+
+/* calendar.c: stores that atom of the term, if it makes rows from the clock */
+extern void mm_store_calendar(Program *program, Term *term, Atom *atom);
+
+/* tick.c: once the stages are laid out; may refuse */
+extern void mm_find_ticks(Program *program);
 
 /* crossing.c: for the inputs among these atoms, which belong to that term */
 extern void mm_find_crossings(Program *program, const Term *term, List *atoms);

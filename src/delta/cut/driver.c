@@ -22,6 +22,7 @@
 
 #include "common/lists.h"
 #include "delta/cut/cut.h"
+#include "query/instant.h"
 
 /* What a probe can join before the changed input, and the quals it may apply. */
 typedef struct Prefix
@@ -36,12 +37,6 @@ typedef struct Extraction
 	Bitmapset *members;
 	Atom *reader; /* a union of the one term that has them, and then the stage's reader */
 } Extraction;
-
-static bool
-is_dependent(Atom *atom)
-{
-	return atom->kind != ATOM_INPUT && mm_has_inputs(atom);
-}
 
 static bool
 is_joined_to(const Atom *atom, const Bitmapset *others, List *quals)
@@ -94,7 +89,7 @@ has_choice(const Atom *atom)
 static bool
 is_covered(Atom *atom, bool may_have_more)
 {
-	if (!is_dependent(atom))
+	if (!mm_is_dependent(atom))
 		return true;
 	may_have_more &= mm_picks_rows(atom) || atom->kind == ATOM_UNION;
 	if (has_choice(atom) && !may_have_more)
@@ -137,11 +132,11 @@ add_probes(Stage *stage, const Prefix *outer, List *atoms, List *quals)
 		Atom *atom = next_atom(remaining, &prefix);
 
 		remaining = list_delete_ptr(remaining, atom);
-		if (is_dependent(atom))
+		if (mm_is_dependent(atom))
 			foreach_item(Term, inner, mm_atom_terms(atom))
 				add_probes(stage, &prefix, inner->atoms, inner->quals);
 		if (may_join(&prefix, atom) &&
-			(!is_dependent(atom) || leads_to(atom, remaining, prefix.quals)))
+			(!mm_is_dependent(atom) || leads_to(atom, remaining, prefix.quals)))
 			prefix.atoms = lappend(prefix.atoms, atom);
 		if (atom->kind == ATOM_INPUT)
 			add_probe(stage, &prefix);
@@ -155,7 +150,7 @@ driving_atoms(const Term *term)
 	List *atoms = NIL;
 
 	foreach_item(Atom, atom, term->atoms)
-		if (!is_dependent(atom) &&
+		if (!mm_is_dependent(atom) &&
 			bms_is_subset(mm_atom_references(atom), mm_atom_ids(atoms)))
 			atoms = lappend(atoms, atom);
 	return atoms;
@@ -241,7 +236,7 @@ stage_members(const Term *term)
 	for (int i = list_length(term->atoms) - 1; i >= 0; i--)
 	{
 		Atom *atom = list_nth(term->atoms, i);
-		bool is_member = is_dependent(atom) || bms_is_member(atom->id, members);
+		bool is_member = mm_is_dependent(atom) || bms_is_member(atom->id, members);
 
 		if (is_member)
 			members =
@@ -268,11 +263,28 @@ read_from_stage(Var *var, void *arg)
 	return (Node *) mm_export(extraction->reader, (Node *) var);
 }
 
+/*
+ * In "(SELECT max(ts) ...) > now()", the stage could tell the rows that time changes
+ * only by redoing them all.  So it stores the value, and the comparison is left above.
+ */
+static List *
+quals_for_stage(const Term *driven, List *quals)
+{
+	Bitmapset *driver = mm_atom_ids(driving_atoms(driven));
+	List *taken = NIL;
+
+	foreach_item(Node, qual, mm_quals_within(quals, mm_atom_ids(driven->atoms)))
+		if (!mm_reads_instant(qual) ||
+			bms_is_subset(mm_expression_references(qual), driver))
+			taken = lappend(taken, qual);
+	return taken;
+}
+
 static void
 extract(Program *program, Term *term, Bitmapset *members)
 {
 	Extraction extraction = {members, NULL};
-	Term *driven = mm_term(NIL, mm_quals_within(term->quals, members), NIL);
+	Term *driven = mm_term(NIL, NIL, NIL);
 	Atom *reader;
 
 	if (members == NULL)
@@ -280,6 +292,7 @@ extract(Program *program, Term *term, Bitmapset *members)
 	foreach_item(Atom, atom, term->atoms)
 		if (bms_is_member(atom->id, members))
 			driven->atoms = lappend(driven->atoms, atom);
+	driven->quals = quals_for_stage(driven, term->quals);
 	term->atoms = list_difference_ptr(term->atoms, driven->atoms);
 	term->quals = list_difference_ptr(term->quals, driven->quals);
 	extraction.reader = reader = mm_arms_atom(program, ATOM_UNION, list_make1(driven));
@@ -301,7 +314,7 @@ hoist_scalars(Atom *atom, const Bitmapset *outside)
 	foreach_item(Atom, holder, mm_all_atoms(&(Term){list_make1(atom)}))
 		foreach_item(Term, arm, holder->arms)
 			foreach_item(Atom, inner, list_copy(arm->atoms))
-				if (inner->kind == ATOM_SCALAR && is_dependent(inner) &&
+				if (inner->kind == ATOM_SCALAR && mm_is_dependent(inner) &&
 					bms_is_member(inner->id, mm_expression_references(arm->quals)) &&
 					bms_is_subset(mm_atom_references(inner), outside))
 				{
@@ -315,7 +328,7 @@ static bool
 holds_operator(Atom *atom)
 {
 	foreach_item(Atom, inner, mm_all_atoms(&(Term){list_make1(atom)}))
-		if (inner->rows != NULL && is_dependent(inner))
+		if (inner->rows != NULL && mm_is_dependent(inner))
 			return true;
 	return false;
 }
@@ -338,7 +351,7 @@ first_barrier(const Term *term)
 
 		if (is_needed && holds_operator(atom))
 			barrier = atom;
-		if (is_needed || is_dependent(atom))
+		if (is_needed || mm_is_dependent(atom))
 			needed = bms_union(needed, mm_atom_references(atom));
 	}
 	return barrier;

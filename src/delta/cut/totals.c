@@ -4,13 +4,11 @@
  *
  * Each is rewritten as an expression over totals: plain aggregates whose values
  * for the inserted and the deleted rows can be merged with the stored one.
- * Floating-point sums are not among them, since subtraction does not undo
- * their rounding.
+ * Sums of floats arrive here as tallies already; see meaning.c.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/nbtree.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
@@ -19,11 +17,12 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "utils/typcache.h"
 
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
+#include "query/equality.h"
+#include "query/meaning.h"
 
 #define GUARD_DIGITS 30
 
@@ -37,7 +36,9 @@ typedef struct Exact
 static const Exact exact_types[] = {{F_SUM_INT2, F_AVG_INT2, INT8OID},
 									{F_SUM_INT4, F_AVG_INT4, INT8OID},
 									{F_SUM_INT8, F_AVG_INT8, NUMERICOID},
-									{F_SUM_NUMERIC, F_AVG_NUMERIC, NUMERICOID}};
+									{F_SUM_NUMERIC, F_AVG_NUMERIC, NUMERICOID},
+									{F_SUM_INTERVAL, F_AVG_INTERVAL, INTERVALOID},
+									{F_SUM_MONEY, InvalidOid, MONEYOID}};
 
 /* The aggregate that computes the totals, and what kind each is. */
 typedef struct TotalsBuilder
@@ -101,7 +102,7 @@ mm_has_total(const Aggref *call)
 	return call->aggorder == NIL &&
 		   (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
 			find_exact(call) != NULL || is_spread(call) ||
-			OidIsValid(mm_extreme_operator(call)));
+			mm_is_float_tally(call->aggfnoid) || OidIsValid(mm_extreme_operator(call)));
 }
 
 static bool
@@ -145,9 +146,8 @@ distinct_arm(Program *program, const Atom *atom, const Aggref *call)
 	return arm;
 }
 
-/* Gives the rows a column that is the last output of one arm, and NULL in the others. */
-static Node *
-add_private_column(Atom *rows, List *arms, const Term *owner, Node *value)
+Node *
+mm_add_private_column(Atom *rows, List *arms, const Term *owner, Node *value)
 {
 	foreach_item(Term, arm, arms)
 		arm->outputs = lappend(arm->outputs, arm == owner ? value : mm_null_like(value));
@@ -200,7 +200,7 @@ separate_distinct(Program *program, Atom *atom)
 	{
 		arms = lappend(arms, shared);
 		is_shared =
-			add_private_column(atom->rows, arms, shared, makeBoolConst(true, false));
+			mm_add_private_column(atom->rows, arms, shared, makeBoolConst(true, false));
 	}
 
 	foreach(cell, atom->values)
@@ -211,8 +211,8 @@ separate_distinct(Program *program, Atom *atom)
 		{
 			lfirst(cell) =
 				plain_call(call,
-						   add_private_column(atom->rows, arms, list_nth(arms, next),
-											  list_nth(own_values, next)),
+						   mm_add_private_column(atom->rows, arms, list_nth(arms, next),
+												 list_nth(own_values, next)),
 						   NULL);
 			next++;
 		}
@@ -320,7 +320,9 @@ integer_result(TotalsBuilder *builder, const Aggref *call, const Exact *exact)
 							 mm_aggregate_call(exact->sum, exact->sum_type,
 											   list_make1(argument_of(call)), filter));
 
-	if (call->aggfnoid == exact->average)
+	if (call->aggfnoid == F_AVG_INTERVAL)
+		result = binary(F_INTERVAL_DIV, result, mm_cast(count, FLOAT8OID));
+	else if (call->aggfnoid == exact->average)
 		result = mm_call(F_NUMERIC_DIV, list_make2(mm_cast(result, NUMERICOID),
 												   mm_cast(count, NUMERICOID)));
 	return mm_when(mm_is_positive(count), result);
@@ -364,32 +366,27 @@ derive(TotalsBuilder *builder, Node *value)
 		return spread_result(builder, call);
 	if (find_exact(call) != NULL)
 		return integer_result(builder, call, find_exact(call));
-	return add_total(builder, TOTAL_EXTREME,
+	return add_total(builder,
+					 mm_is_float_tally(call->aggfnoid) ? TOTAL_FLOATS : TOTAL_EXTREME,
 					 plain_call(call, NULL, (Node *) call->aggfilter));
 }
 
-/* Whether equal values of the column are always identical, as B-trees would know. */
-static bool
-equal_is_identical(const Column *column)
+/* A call takes only so many arguments, so the hash of the first is one of the next. */
+static Node *
+image_hash(List *values)
 {
-	int32 typmod = column->typmod;
-	Oid type = getBaseTypeAndTypmod(column->type, &typmod);
-	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
-	Oid test = get_opfamily_proc(entry->btree_opf, entry->btree_opintype,
-								 entry->btree_opintype, BTEQUALIMAGE_PROC);
+	Node *hash = mm_call(mm_internal_function("image_hash"),
+						 list_truncate(list_copy(values), FUNC_MAX_ARGS));
 
-	if (type == NUMERICOID)
-		return typmod >= 0;
-	return OidIsValid(test) && (type != BPCHAROID || typmod >= 0) &&
-		   type != INTERVALOID &&
-		   DatumGetBool(OidFunctionCall1Coll(test, column->collation,
-											 ObjectIdGetDatum(entry->btree_opintype)));
+	if (list_length(values) <= FUNC_MAX_ARGS)
+		return hash;
+	return image_hash(lcons(hash, list_copy_tail(values, FUNC_MAX_ARGS)));
 }
 
 /*
  * A group with the keys 1.0 and 1.00 shows one of the two, and the last row that is
- * spelled so may leave.  So the hashes of its keys' images are summed.  While the sum
- * is the row count times the hash of the key shown, all rows are spelled so.
+ * spelled so may leave.  So its rows are counted by the hash of their keys' images,
+ * and it is computed again only when none is left with the image shown.
  */
 static void
 add_keys(TotalsBuilder *builder)
@@ -403,20 +400,22 @@ add_keys(TotalsBuilder *builder)
 								 (Node *) mm_column_var(atom->rows, key->column));
 
 		if (!key->is_only_counted &&
-			!equal_is_identical(list_nth(atom->rows->columns, key->column - 1)))
+			!mm_equal_is_identical(exprType(column), exprTypmod(column),
+								   exprCollation(column)))
 			varying = lappend(varying, column);
 	}
 	if (atom->keys != NIL)
 		builder->totals->size = ((Var *) add_count(builder, NULL, NULL))->varattno;
 	if (varying != NIL)
 	{
-		Node *image = mm_call(mm_internal_function("image_hash"), varying);
-		Node *sum =
-			mm_aggregate_call(F_SUM_INT8, NUMERICOID,
+		Node *image = image_hash(varying);
+		Node *counts =
+			mm_aggregate_call(mm_internal_function("spellings"), INT8ARRAYOID,
 							  list_make1(mm_substitute(image, atom, atom->values)), NULL);
 
 		builder->totals->image = image;
-		builder->totals->images = ((Var *) add_total(builder, TOTAL_SUM, sum))->varattno;
+		builder->totals->images =
+			((Var *) add_total(builder, TOTAL_SPELLINGS, counts))->varattno;
 	}
 }
 

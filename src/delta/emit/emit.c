@@ -20,6 +20,7 @@
 #include "delta/algebra/spelling.h"
 #include "delta/emit/emit.h"
 #include "delta/lookup/lookups.h"
+#include "query/instant.h"
 
 /* The deparser takes the names of columns from a range table, so one is made up. */
 void
@@ -93,6 +94,8 @@ mm_emit_union_all(Emitter *emitter)
 char *
 mm_deparse(const Emitter *emitter, const void *expression)
 {
+	if (emitter->instant != 0)
+		expression = mm_at_instant(expression, emitter->instant);
 	return deparse_expression(mm_show_casts(unconstify(void *, expression)),
 							  emitter->program->deparse_context, true, true);
 }

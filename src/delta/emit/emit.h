@@ -8,6 +8,8 @@
 #ifndef MM_EMIT_H
 #define MM_EMIT_H
 
+#include "datatype/timestamp.h"
+
 #include "delta/algebra/term.h"
 
 typedef struct Emitter
@@ -23,6 +25,11 @@ typedef struct Emitter
 	/* The ids of the input atoms that read their change, or their earlier rows */
 	Bitmapset *changes;
 	Bitmapset *earlier;
+
+	/* Unless zero, what the clock reads; and the terms that its moving on from there
+	 * changes */
+	TimestampTz instant;
+	List *moving_terms;
 } Emitter;
 
 /* Once all atoms exist, and have all their columns. */
@@ -59,6 +66,14 @@ extern void mm_emit_union(Emitter *emitter, const Atom *atom);
 /* linear.c: the change to some linear terms, with WEIGHT_COLUMN last */
 extern void mm_emit_change(Emitter *emitter, List *terms, List *columns,
 						   const Bitmapset *used, const Bitmapset *changed);
+
+/* tick.c: the stage's Ticks, narrowed to the rows that the time since can have changed */
+extern List *mm_moving_terms(const Stage *stage, TimestampTz since);
+extern bool mm_clock_moves_all(const Stage *stage, TimestampTz since);
+
+/* Their change, as further parts of a union that began at "start" in the SQL. */
+extern void mm_emit_ticks(Emitter *emitter, List *columns, const Bitmapset *used,
+						  int start);
 
 /* keyed.c and merge.c: the other queries that mm_stage_change_query describes */
 extern void mm_emit_affected_keys(Emitter *emitter, const Stage *stage,

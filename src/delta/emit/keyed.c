@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 
@@ -71,19 +72,18 @@ mm_emit_affected_keys(Emitter *emitter, const Stage *stage, const Bitmapset *cha
 
 /* Has the atom under a rounded key looked up by range, and by its other keys. */
 static void
-search_by_range(Emitter *emitter, Term *term, const Range *range, const Var *affected,
+search_by_range(Emitter *emitter, Term *term, const Range *range, Var *affected,
 				List *restrictions)
 {
 	Atom *atom = mm_atom_by_id(emitter->program, range->column->varno);
 	Atom *searched = palloc(sizeof(Atom));
-	char *key = mm_deparse(emitter, affected);
+	Node *key = (Node *) affected;
 
 	if (!list_member_ptr(term->atoms, atom))
 		return;
 	*searched = *atom;
-	searched->search_condition = psprintf(
-		"%s BETWEEN %s - interval '%s' AND %s + interval '%s'",
-		mm_deparse(emitter, range->column), key, range->before, key, range->after);
+	searched->search_condition =
+		mm_deparse(emitter, make_andclause(mm_range_bounds(range, key, key, key)));
 	foreach_item(
 		Node, restriction,
 		mm_quals_within(restrictions,

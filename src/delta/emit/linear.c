@@ -107,6 +107,7 @@ mm_emit_change(Emitter *emitter, List *terms, List *columns, const Bitmapset *us
 			   const Bitmapset *changed)
 {
 	Parts parts = {emitter, columns, used, 0};
+	int start = emitter->sql.len;
 
 	foreach_item(Term, term, terms)
 	{
@@ -119,4 +120,5 @@ mm_emit_change(Emitter *emitter, List *terms, List *columns, const Bitmapset *us
 				emit_part(&parts, term, list_make1(atom),
 						  list_copy_tail(atoms, item_index(atom) + 1), false);
 	}
+	mm_emit_ticks(emitter, columns, used, start);
 }

@@ -125,6 +125,23 @@ emit_change_by_group(Emitter *emitter, const Atom *atom, List *totals,
 	mm_emit_close(emitter);
 }
 
+/* A call takes only so many arguments, so a long key is hashed in pieces. */
+static char *
+key_hash(List *keys)
+{
+	char *hash = "0";
+
+	for (int done = 0; done < list_length(keys); done += FUNC_MAX_ARGS - 1)
+	{
+		char *piece = mm_names_join(
+			list_truncate(list_copy_tail(keys, done), FUNC_MAX_ARGS - 1), ", ");
+
+		hash = done == 0 ? psprintf(INTERNAL_SCHEMA ".key_hash(%s)", piece)
+						 : psprintf(INTERNAL_SCHEMA ".key_hash_on(%s, %s)", hash, piece);
+	}
+	return hash;
+}
+
 /* OFFSET 0 makes it a lookup for each group, whatever the statistics say. */
 static void
 emit_stored_row(Emitter *emitter, const Stage *stage, List *totals)
@@ -136,10 +153,7 @@ emit_stored_row(Emitter *emitter, const Stage *stage, List *totals)
 	foreach_item(Var, key, stage->key_values)
 		keys = lappend(keys, psprintf("d.c%d", key->varattno));
 	mm_emit_line(emitter);
-	mm_emit(emitter, "WHERE s." KEY_COLUMN " = %s",
-			keys == NIL
-				? "0"
-				: psprintf(INTERNAL_SCHEMA ".key_hash(%s)", mm_names_join(keys, ", ")));
+	mm_emit(emitter, "WHERE s." KEY_COLUMN " = %s", key_hash(keys));
 	foreach_item(Total, total, totals)
 	{
 		char *changed = psprintf("d.c%d", total->column);
@@ -169,7 +183,13 @@ merged(const Total *total)
 		case TOTAL_COUNT:
 			return psprintf("coalesce(%s, 0) + coalesce(%s, 0)", total->stored, change);
 		case TOTAL_SUM:
-			return psprintf("coalesce(%s, 0) + coalesce(%s, 0) - coalesce(d.r%d, 0)",
+			return psprintf(
+				"coalesce(%s, '0') + coalesce(%s, '0') - coalesce(d.r%d, '0')",
+				total->stored, change, total->column);
+		case TOTAL_FLOATS:
+		case TOTAL_SPELLINGS:
+			return psprintf(INTERNAL_SCHEMA ".%s_merge(%s, %s, d.r%d)",
+							total->kind == TOTAL_FLOATS ? "float" : "spellings",
 							total->stored, change, total->column);
 		case TOTAL_TALLY:
 			return psprintf(INTERNAL_SCHEMA ".tally_merge(%s, %s)", total->stored,
@@ -229,9 +249,9 @@ verdict(Emitter *emitter, const Stage *stage, List *totals)
 								 total->value)));
 	}
 	if (layout->images > 0)
-		doubts = lappend(doubts, psprintf("t%d.c%d <> t%d.c%d::pg_catalog.numeric * %s",
-										  id, layout->images, id, layout->size,
-										  mm_deparse(emitter, layout->image)));
+		doubts = lappend(doubts,
+						 psprintf("NOT " INTERNAL_SCHEMA ".has_spelling(t%d.c%d, %s)", id,
+								  layout->images, mm_deparse(emitter, layout->image)));
 	unless_empty = psprintf("WHEN %s THEN %d ELSE %d",
 							doubts == NIL ? "false" : mm_names_join(doubts, " OR "),
 							GROUP_NEEDS_RECOMPUTING, GROUP_STANDS);

@@ -37,6 +37,8 @@
 #define MAX_BOUNDED_BYTES INT64CONST(800)
 #define MAX_LOOKUP_COLUMNS 3
 
+#define SPATIAL_METHOD "USING gist "
+
 static Node *
 without_relabeling(Node *expression)
 {
@@ -133,7 +135,14 @@ leading_expression(Relation table, Relation index)
 }
 
 static bool
-has_index(Oid relid, List *leading, const char *predicate)
+is_spatial(const char *definition)
+{
+	return strncmp(definition, SPATIAL_METHOD, strlen(SPATIAL_METHOD)) == 0;
+}
+
+/* A B-tree on a geometry finds equal ones, and not those that are near. */
+static bool
+has_index(Oid relid, List *leading, const char *predicate, bool spatial)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	int level = begin_naming();
@@ -145,6 +154,8 @@ has_index(Oid relid, List *leading, const char *predicate)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		found |= can_search(index) &&
+				 (!spatial || index->rd_rel->relam == GIST_AM_OID ||
+				  index->rd_rel->relam == SPGIST_AM_OID) &&
 				 mm_names_contain(leading, leading_expression(table, index)) &&
 				 strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
 						predicate) == 0;
@@ -158,7 +169,8 @@ has_index(Oid relid, List *leading, const char *predicate)
 bool
 mm_has_index_for(const Lookup *lookup, Oid relid)
 {
-	return has_index(relid, lookup->leading, lookup->predicate);
+	return has_index(relid, lookup->leading, lookup->predicate,
+					 is_spatial(lookup->definition));
 }
 
 static bool
@@ -186,7 +198,7 @@ mm_is_indexed(Program *program, const Var *column)
 		   (is_ours(input) || has_index(input->source->relid,
 										list_make1(index_expression(
 											program, (Node *) unconstify(Var *, column))),
-										""));
+										"", false));
 }
 
 static bool
@@ -276,6 +288,7 @@ add_lookup(Program *program, const Input *input, const char *method, List *opera
 								  predicate ? " WHERE " : "", lookup->predicate);
 	foreach_item(Lookup, known, program->lookups)
 		if (known->input == input && strcmp(known->predicate, lookup->predicate) == 0 &&
+			is_spatial(known->definition) == is_spatial(lookup->definition) &&
 			mm_names_contain(lookup->leading, linitial(known->leading)))
 			return;
 	program->lookups = lappend(program->lookups, lookup);
@@ -446,17 +459,46 @@ want_for_order(Program *program, const Atom *limit)
 				   negate_clause(fits));
 }
 
-/* Running totals look up a group only when its least or greatest value leaves. */
+/* Running totals look up a group only when its least or greatest value leaves,
+ * or the last row that spells its key as shown. */
 static bool
 recomputes(const Stage *stage)
 {
 	if (stage->totals == NULL)
 		return stage->rule == RULE_KEYED;
+	if (stage->totals->images > 0)
+		return true;
 	for (int i = 0; i < list_length(stage->totals->kinds); i++)
 		if (list_nth_int(stage->totals->kinds, i) == TOTAL_EXTREME &&
 			list_nth_int(stage->totals->positions, i) > 0)
 			return true;
 	return false;
+}
+
+static void
+want_for_tick(Program *program, const Tick *tick)
+{
+	foreach_item(Node, use, tick->uses)
+		foreach_item(Node, operand, mm_threshold_operands(use))
+			want(program,
+				 mm_atom_by_id(program,
+							   bms_singleton_member(mm_expression_references(operand))),
+				 list_make1(operand));
+}
+
+/* On our own tables, an index on ranges could meet a value that is too long for it. */
+static void
+want_for_spatial_joins(Program *program, const Atom *atom, List *quals)
+{
+	foreach_item(Node, qual, mm_is_single_row(atom) ? NIL : quals)
+	{
+		Node *operand = mm_spatial_operand(qual, atom);
+
+		if (operand != NULL && can_be_indexed(atom->input, operand) &&
+			(!is_ours(atom->input) || IsA(qual, FuncExpr)))
+			add_lookup(program, atom->input, SPATIAL_METHOD, list_make1(operand), NIL,
+					   NULL);
+	}
 }
 
 static void
@@ -478,8 +520,13 @@ want_for_stage(Program *program, const Stage *stage)
 
 		foreach_item(Atom, inner, mm_all_atoms(arm))
 			if (inner->kind == ATOM_INPUT)
+			{
 				want_for_joins(program, inner, quals);
+				want_for_spatial_joins(program, inner, quals);
+			}
 	}
+	foreach_item(Tick, tick, stage->ticks)
+		want_for_tick(program, tick);
 }
 
 void

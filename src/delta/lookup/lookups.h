@@ -5,6 +5,7 @@
 #ifndef MM_LOOKUPS_H
 #define MM_LOOKUPS_H
 
+#include "datatype/timestamp.h"
 #include "utils/relcache.h"
 
 #include "delta/algebra/term.h"
@@ -27,14 +28,27 @@ typedef struct Comparison
 typedef struct Range
 {
 	Var *column;
-	const char *before; /* an interval: the column is at least the key less this */
-	const char *after;	/* and at most the key plus this */
+	int64 before; /* the column is at least the key less so many seconds */
+	int64 after;  /* and at most the key plus so many */
 } Range;
 
 extern List *mm_comparisons(List *quals, const Atom *atom);
 
 /* NULL if the key is no such thing.  In range.c. */
 extern Range *mm_key_range(Node *key);
+
+/* Quals on the column that hold whenever the key lies between these two. */
+extern List *mm_range_bounds(const Range *range, Node *key, Node *low, Node *high);
+
+/*
+ * threshold.c: for a use of the clock, what indexes must be on, and quals that hold for
+ * each row for which it has changed since that instant.  NIL if none are known.
+ */
+extern List *mm_threshold_operands(Node *use);
+extern List *mm_threshold_bounds(Node *use, TimestampTz since);
+
+/* spatial.c: what of the atom the qual compares with others, if GiST can find its rows */
+extern Node *mm_spatial_operand(Node *qual, const Atom *atom);
 
 /* shift.c: what an index must be on, and implied quals that let it be used */
 extern Node *mm_searched_operand(const Comparison *comparison);

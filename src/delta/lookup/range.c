@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
+#include "delta/algebra/nodes.h"
 #include "delta/lookup/lookups.h"
 
 #define SECONDS_PER_DAY INT64CONST(86400)
@@ -107,7 +108,25 @@ mm_key_range(Node *key)
 	if (key == NULL || !IsA(key, Var))
 		return NULL;
 	range = palloc(sizeof(Range));
-	*range = (Range){(Var *) key, psprintf(INT64_FORMAT " seconds", spread.before),
-					 psprintf(INT64_FORMAT " seconds", spread.after)};
+	*range = (Range){(Var *) key, spread.before, spread.after};
 	return range;
+}
+
+static Node *
+move(char *direction, Node *time, int64 seconds)
+{
+	return mm_apply(direction, time,
+					mm_interval_constant((Interval){.time = seconds * USECS_PER_SEC}));
+}
+
+/* If only one of the key and the bounds has a zone, comparing them applied another. */
+List *
+mm_range_bounds(const Range *range, Node *key, Node *low, Node *high)
+{
+	bool crosses = (exprType(key) == TIMESTAMPTZOID) != (exprType(low) == TIMESTAMPTZOID);
+	int64 slack = crosses && range->before == 0 ? ZONE_SLACK : 0;
+
+	return list_make2(
+		mm_apply(">=", (Node *) range->column, move("-", low, range->before + slack)),
+		mm_apply("<=", (Node *) range->column, move("+", high, range->after + slack)));
 }

@@ -13,7 +13,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_oper.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -38,12 +37,6 @@ static bool
 is_integer(Oid type)
 {
 	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool
-is_time(Oid type)
-{
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
 static bool
@@ -89,7 +82,7 @@ measure_time(ShiftedColumn *shift, const Const *amount, Oid other)
 static bool
 measure(ShiftedColumn *shift, const Const *amount, Oid other)
 {
-	if (is_time(shift->column->vartype) && is_time(other))
+	if (mm_is_time(shift->column->vartype) && mm_is_time(other))
 		return (amount->consttype == INTERVALOID || amount->consttype == INT4OID) &&
 			   measure_time(shift, amount, other);
 	if (!is_integer(shift->column->vartype) || !is_integer(other) ||
@@ -123,19 +116,26 @@ find_shift(const Comparison *comparison, ShiftedColumn *shift)
 		   contain_mutable_functions(comparison->operand);
 }
 
+/* A join on "ts::date = day" can use an index on ts, as a group by ts::date does. */
+static Range *
+find_rounding(const Comparison *comparison)
+{
+	if (!comparison->is_built_in || !comparison->is_equality ||
+		!mm_is_time(exprType(comparison->other)) ||
+		!contain_mutable_functions(comparison->operand))
+		return NULL;
+	return mm_key_range(comparison->operand);
+}
+
 Node *
 mm_searched_operand(const Comparison *comparison)
 {
+	Range *range = find_rounding(comparison);
 	ShiftedColumn shift;
 
+	if (range != NULL)
+		return (Node *) range->column;
 	return find_shift(comparison, &shift) ? (Node *) shift.column : comparison->operand;
-}
-
-static Node *
-apply(char *name, Node *left, Node *right)
-{
-	return (Node *) make_op(NULL, list_make2(makeString("pg_catalog"), makeString(name)),
-							left, right, NULL, -1);
 }
 
 /*
@@ -145,21 +145,16 @@ apply(char *name, Node *left, Node *right)
 static Node *
 subtract(Node *value, int64 amount)
 {
-	Interval *span = palloc0(sizeof(Interval));
-
 	if (is_integer(exprType(value)))
 	{
 		Node *end = mm_int8_constant((amount > 0 ? PG_INT64_MIN : PG_INT64_MAX) + amount);
 
-		return apply("-",
-					 mm_call(amount > 0 ? F_INT8LARGER : F_INT8SMALLER,
-							 list_make2(mm_cast(value, INT8OID), end)),
-					 mm_int8_constant(amount));
+		return mm_apply("-",
+						mm_call(amount > 0 ? F_INT8LARGER : F_INT8SMALLER,
+								list_make2(mm_cast(value, INT8OID), end)),
+						mm_int8_constant(amount));
 	}
-	span->time = amount;
-	return apply("-", value,
-				 (Node *) makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval),
-									IntervalPGetDatum(span), false, false));
+	return mm_apply("-", value, mm_interval_constant((Interval){.time = amount}));
 }
 
 static List *
@@ -170,11 +165,11 @@ bounds_of(const Comparison *comparison, const ShiftedColumn *shift)
 	Node *high = subtract(comparison->other, shift->least);
 
 	if (!comparison->is_equality)
-		return list_make1(comparison->is_below ? apply("<=", column, high)
-											   : apply(">=", column, low));
+		return list_make1(comparison->is_below ? mm_apply("<=", column, high)
+											   : mm_apply(">=", column, low));
 	if (shift->least == shift->most)
-		return list_make1(apply("=", column, low));
-	return list_make2(apply(">=", column, low), apply("<=", column, high));
+		return list_make1(mm_apply("=", column, low));
+	return list_make2(mm_apply(">=", column, low), mm_apply("<=", column, high));
 }
 
 List *
@@ -184,7 +179,15 @@ mm_shifted_bounds(List *quals, const Atom *atom)
 	ShiftedColumn shift;
 
 	foreach_item(Comparison, comparison, mm_comparisons(quals, atom))
-		if (find_shift(comparison, &shift))
+	{
+		Range *range = find_rounding(comparison);
+
+		if (range != NULL)
+			bounds = list_concat(bounds,
+								 mm_range_bounds(range, comparison->operand,
+												 comparison->other, comparison->other));
+		else if (find_shift(comparison, &shift))
 			bounds = list_concat(bounds, bounds_of(comparison, &shift));
+	}
 	return bounds;
 }

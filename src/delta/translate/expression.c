@@ -38,7 +38,7 @@ translate_in_parent(Node *node, Scope *scope)
 
 /* ROW() would lose the names of the fields, which to_jsonb() and others show. */
 static Node *
-anonymous_row(Scope *scope, const Var *var, List *names, List *fields)
+anonymous_row(Scope *scope, const Node *like, List *names, List *fields)
 {
 	Atom *atom = mm_atom(scope->program, ATOM_RECORD);
 
@@ -48,7 +48,7 @@ anonymous_row(Scope *scope, const Var *var, List *names, List *fields)
 					makeTargetEntry(field, (AttrNumber) (item_index(field) + 1),
 									strVal(list_nth(names, item_index(field))), false));
 	scope->term->atoms = lappend(scope->term->atoms, atom);
-	return (Node *) mm_add_column(atom, (const Node *) var);
+	return (Node *) mm_add_column(atom, like);
 }
 
 static Node *
@@ -70,10 +70,11 @@ whole_row(Scope *scope, const Var *var, const RangeTblEntry *entry)
 	List *fields = list_truncate(list_copy(range), list_length(range) - 1);
 	Node *present = llast(range);
 
-	return mm_when(IsA(present, Const) ? NULL : present,
-				   var->vartype == RECORDOID
-					   ? anonymous_row(scope, var, entry->eref->colnames, fields)
-					   : typed_row(var, fields));
+	return mm_when(
+		IsA(present, Const) ? NULL : present,
+		var->vartype == RECORDOID
+			? anonymous_row(scope, (const Node *) var, entry->eref->colnames, fields)
+			: typed_row(var, fields));
 }
 
 static Node *
@@ -92,12 +93,24 @@ translate_var(Scope *scope, Var *var)
 	return mm_null_like((Node *) var);
 }
 
+/* The alias of a join's USING columns is parsed into a row that has their names. */
+static bool
+has_own_names(const RowExpr *row)
+{
+	foreach_item(String, name, row->row_typeid == RECORDOID ? row->colnames : NIL)
+		if (strcmp(name->sval, psprintf("f%d", item_index(name) + 1)) != 0)
+			return true;
+	return false;
+}
+
 /* Two bare ROW()s that a subquery brings together would be compared field by field. */
 static Node *
 translate_row(Scope *scope, Node *original)
 {
 	RowExpr *row = (RowExpr *) expression_tree_mutator(original, mm_translate, scope);
 
+	if (has_own_names(row))
+		return anonymous_row(scope, original, row->colnames, row->args);
 	row->row_format = COERCE_EXPLICIT_CAST;
 	return (Node *) row;
 }
@@ -118,6 +131,9 @@ translate_field(Scope *scope, Node *original)
 
 	atom =
 		IsA(record, Var) ? mm_atom_by_id(scope->program, ((Var *) record)->varno) : NULL;
+	if (atom != NULL && atom->kind == ATOM_RECORD)
+		return (Node *) list_nth_node(TargetEntry, atom->values, field->fieldnum - 1)
+			->expr;
 	if (atom != NULL && atom->kind == ATOM_SETS)
 	{
 		field->arg = list_nth(atom->values, ((Var *) record)->varattno - 1);

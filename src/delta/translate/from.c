@@ -297,14 +297,22 @@ translate_condition_into(Scope *scope, Term *term, Node *condition)
 static List *
 translate_left_join(Scope *scope, Node *kept, Node *padded, Node *condition)
 {
-	List *members = translate_item(scope, kept);
-	Side side = translate_side(scope, padded);
+	Side left = translate_side(scope, kept);
+	Side right = translate_side(scope, padded);
+	List *members = list_concat_copy(left.members, right.members);
 
-	translate_condition_into(scope, side.term, condition);
-	rebind(
-		scope, side.members,
-		add_atom(scope, mm_arms_atom(scope->program, ATOM_LEFT, list_make1(side.term))));
-	return list_concat(members, side.members);
+	translate_condition_into(scope, right.term, condition);
+	if (mm_is_spine_join(left.term, right.term))
+		rebind(scope, members,
+			   add_atom(scope, mm_spine_join(scope->program, left.term, right.term)));
+	else
+	{
+		(void) merge_into(scope->term, left.term);
+		rebind(scope, right.members,
+			   add_atom(scope,
+						mm_arms_atom(scope->program, ATOM_LEFT, list_make1(right.term))));
+	}
+	return members;
 }
 
 /* The rows of the right side that nothing matches, padded on the left. */

@@ -22,6 +22,7 @@
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "delta/translate/translate.h"
+#include "query/meaning.h"
 
 /* The items of GROUP BY are the first keys of the atom, in their order. */
 struct Grouping
@@ -94,6 +95,8 @@ translate_ungrouped(Scope *scope, Node *expression, bool inside)
 bool
 mm_collects_in_order(Oid aggregate)
 {
+	if (mm_is_float_tally(aggregate))
+		return false;
 	return aggregate >= FirstNormalObjectId ||
 		   strstr(get_func_name(aggregate), "agg") != NULL;
 }
@@ -143,7 +146,6 @@ translate_determined(Scope *scope, Var *var)
 	Atom *atom = scope->grouping->atom;
 	Node *value = translate_ungrouped(scope, (Node *) var, false);
 	Oid equality = mm_type_equality(exprType(value));
-	Aggref *any;
 
 	if (scope->query->constraintDeps == NIL)
 		mm_refuse(scope->program, "a grouped column is spelt otherwise than in GROUP BY");
@@ -158,10 +160,8 @@ translate_determined(Scope *scope, Var *var)
 		add_key(atom, value, equality);
 		return key_column(atom, list_length(atom->keys) - 1);
 	}
-	any = (Aggref *) mm_aggregate_call(mm_internal_function("any_value"), exprType(value),
-									   list_make1(mm_export(atom->rows, value)), NULL);
-	any->aggcollid = exprCollation(value);
-	return (Node *) mm_operator_column(atom, (Node *) any);
+	return (Node *) mm_operator_column(
+		atom, mm_any_value((Node *) mm_export(atom->rows, value)));
 }
 
 /* Its value depends on the grouping set, which is filled in at the end. */

@@ -15,6 +15,7 @@
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "delta/translate/translate.h"
+#include "query/instant.h"
 
 /* "Some row passes the test", in three-valued logic. */
 typedef struct Quantifier
@@ -153,6 +154,11 @@ translate_value(Scope *scope, SubLink *sublink)
 
 	if (sublink->subLinkType == ROWCOMPARE_SUBLINK)
 		subquery->outputs = list_make1(translate_test(scope, sublink, subquery));
+
+	/* (SELECT now() - '1 day') is written to have the server compute it once. */
+	if (!is_array && subquery->atoms == NIL && subquery->quals == NIL &&
+		mm_reads_instant(subquery->outputs))
+		return linitial(subquery->outputs);
 	if (is_array && subquery->ordered && query->sortClause == NIL)
 		mm_refuse(scope->program,
 				  "ARRAY() relies on the ORDER BY of a subquery within it");

@@ -51,6 +51,10 @@ extern List *mm_lift_sets(Program *program, Term *term, List *expressions);
 /* from.c */
 extern void mm_translate_from(Scope *scope);
 
+/* spine.c: "padded" has the condition; the union has the outputs of both in turn. */
+extern bool mm_is_spine_join(const Term *kept, const Term *padded);
+extern Atom *mm_spine_join(Program *program, Term *kept, Term *padded);
+
 /* expression.c */
 extern Node *mm_translate(Node *expression, Scope *scope);
 

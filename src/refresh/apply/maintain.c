@@ -36,8 +36,8 @@ typedef struct Application
  * far cheaper than the defaults suppose, and compiling or sorting is not worth
  * starting.  Joins must collapse for the change to be able to drive them.
  */
-static void
-plan_for_small_changes(void)
+void
+mm_plan_for_small_changes(void)
 {
 	mm_identity_set("jit", "off");
 	mm_identity_set("seq_page_cost", "0.25");
@@ -149,8 +149,9 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 {
 	Job *job = maintenance->job;
 	const Stage *stage = table->stage;
-	char *sql = mm_stage_change_query(job->binding->program, stage, maintenance->changed,
-									  maintenance->rows > MANY_CHANGES);
+	char *sql = mm_stage_advance_query(job->binding->program, stage, maintenance->changed,
+									   maintenance->rows > MANY_CHANGES,
+									   job->version->data_timestamp);
 	Output *output;
 
 	if (sql == NULL)
@@ -179,7 +180,7 @@ mm_maintain(Job *job)
 {
 	Maintenance maintenance = {job, create_queryEnv()};
 
-	plan_for_small_changes();
+	mm_plan_for_small_changes();
 	foreach_item(Input, input, job->binding->program->inputs)
 		publish(&maintenance, input, mm_pending_changes(job, input));
 	foreach_item(Table, table, job->binding->tables)

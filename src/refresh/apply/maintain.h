@@ -9,4 +9,7 @@
 
 extern void mm_maintain(Job *job);
 
+/* Sets the planner's costs for its statements, until the identity is restored. */
+extern void mm_plan_for_small_changes(void);
+
 #endif

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "parser/analyze.h"
+#include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
@@ -96,7 +98,10 @@ compute(const Output *output, bool ordered, const Consumer *consumer)
 	if (output->stage != NULL)
 		mm_output_compute(output, sql, NULL, consumer);
 	else if (sql != NULL)
-		mm_execute_sql(sql, NULL, consumer);
+		mm_execute_query(
+			parse_analyze_fixedparams(linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql,
+									  NULL, 0, NULL),
+			sql, consumer);
 	else
 		mm_execute_query(query, job->model->query, consumer);
 }

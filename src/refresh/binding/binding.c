@@ -85,7 +85,6 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 {
 	bool managed = version->kind == KIND_MANAGED && !version->preview;
 
-	binding->tracked = managed && binding->survey->untracked == NULL;
 	if (!managed)
 		binding->refusal = version->preview ? "it is a preview" : "its kind is FULL";
 	else if (model->refresh_mode == REFRESH_MODE_FULL)
@@ -97,6 +96,10 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 		binding->refusal = program->refusal;
 		binding->program = program->refusal == NULL ? program : NULL;
 	}
+
+	/* Only stages can tell when the clock has changed nothing. */
+	binding->tracked = managed && binding->survey->untracked == NULL &&
+					   (binding->program != NULL || !binding->survey->reads_clock);
 }
 
 static Table *

@@ -37,7 +37,7 @@ typedef struct Binding
 
 	Program *program; /* NULL if every refresh is full */
 	char *refusal;	  /* and if so, why */
-	bool tracked;	  /* with no captured change, there is nothing to do */
+	bool tracked;	  /* only captured changes, and the ticks of its stages, change it */
 
 	List *logs;
 	List *tables; /* the stages in order; the last is the version's own */

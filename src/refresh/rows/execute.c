@@ -17,6 +17,7 @@
 
 #include "common/compat.h"
 #include "common/identity.h"
+#include "query/meaning.h"
 #include "refresh/rows/endless.h"
 #include "refresh/rows/execute.h"
 
@@ -112,9 +113,11 @@ mm_execute_query(const Query *query, const char *text, const Consumer *consumer)
 
 	mm_require_model_identity();
 	AcquireRewriteLocks(copy, true, false);
-	mm_execute_plan(
-		pg_plan_query(linitial(QueryRewrite(copy)), text, CURSOR_OPT_PARALLEL_OK, NULL),
-		text, NULL, consumer);
+
+	/* Its views are expanded first, since they may read the clock too. */
+	copy = mm_model_meaning(linitial(QueryRewrite(copy)), &(List *){NIL});
+	mm_execute_plan(pg_plan_query(copy, text, CURSOR_OPT_PARALLEL_OK, NULL), text, NULL,
+					consumer);
 }
 
 void

@@ -26,6 +26,8 @@ typedef struct Consumer
 /* With an environment of tuplestores the plan is serial; without, it need not be. */
 extern void mm_execute_sql(const char *sql, QueryEnvironment *environment,
 						   const Consumer *consumer);
+
+/* As a model means it; see meaning.h. */
 extern void mm_execute_query(const Query *query, const char *text,
 							 const Consumer *consumer);
 

@@ -16,6 +16,7 @@
 #include "utils/typcache.h"
 
 #include "common/compat.h"
+#include "query/equality.h"
 #include "refresh/rows/image.h"
 
 #define NULL_HASH UINT64CONST(0x9E3779B97F4A7C15)
@@ -100,27 +101,66 @@ mm_images_equal(TupleDesc desc, int count, const Datum *values, const bool *null
 	return true;
 }
 
+/* Geometry has only a 32-bit hash function; money, bit and tsvector have none. */
 void
 mm_key_hasher_init(KeyHasher *hasher, Oid type, Oid collation, MemoryContext memory)
 {
-	Oid function =
-		lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)->hash_extended_proc;
+	TypeCacheEntry *entry =
+		lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC | TYPECACHE_HASH_PROC);
+	Oid function = InvalidOid;
+	bool is_varlena;
 
-	hasher->function.fn_oid = InvalidOid;
-	hasher->collation = collation;
+	*hasher = (KeyHasher){.method = HASH_BY_NOTHING, .collation = collation};
+	if (OidIsValid(entry->hash_extended_proc))
+	{
+		hasher->method = HASH_BY_LONG_FUNCTION;
+		function = entry->hash_extended_proc;
+	}
+	else if (OidIsValid(entry->hash_proc))
+	{
+		hasher->method = HASH_BY_SHORT_FUNCTION;
+		function = entry->hash_proc;
+	}
+	else if (mm_equal_is_identical(type, -1, collation))
+	{
+		hasher->method = HASH_BY_TEXT;
+		getTypeOutputInfo(type, &function, &is_varlena);
+	}
 	if (OidIsValid(function))
 		fmgr_info_cxt(function, &hasher->function, memory);
 }
 
-/* A type that can only be sorted adds nothing: slow, but equality is rechecked. */
+static uint64
+hash_text(char *text)
+{
+	uint64 hash = hash_value(CStringGetDatum(text), false, -2);
+
+	pfree(text);
+	return hash;
+}
+
+static uint64
+hash_key_part(KeyHasher *hasher, Datum value)
+{
+	switch (hasher->method)
+	{
+		case HASH_BY_LONG_FUNCTION:
+			return DatumGetUInt64(FunctionCall2Coll(&hasher->function, hasher->collation,
+													value, Int64GetDatum(0)));
+		case HASH_BY_SHORT_FUNCTION:
+			return DatumGetUInt32(
+				FunctionCall1Coll(&hasher->function, hasher->collation, value));
+		case HASH_BY_TEXT:
+			return hash_text(OutputFunctionCall(&hasher->function, value));
+		default:
+			return NULL_HASH;
+	}
+}
+
 int64
 mm_key_hash_add(int64 hash, KeyHasher *hasher, Datum value, bool isnull)
 {
-	if (isnull || !OidIsValid(hasher->function.fn_oid))
-		return (int64) mix(hash, NULL_HASH);
-	return (int64) mix(
-		hash, DatumGetUInt64(FunctionCall2Coll(&hasher->function, hasher->collation,
-											   value, Int64GetDatum(0))));
+	return (int64) mix(hash, isnull ? NULL_HASH : hash_key_part(hasher, value));
 }
 
 static Part *
@@ -146,23 +186,35 @@ argument_parts(FunctionCallInfo fcinfo)
 	return parts;
 }
 
+static int64
+hash_arguments(FunctionCallInfo fcinfo, int first, int64 hash)
+{
+	Part *parts = argument_parts(fcinfo);
+
+	for (int i = first; i < PG_NARGS(); i++)
+		hash =
+			mm_key_hash_add(hash, &parts[i].hasher, PG_GETARG_DATUM(i), PG_ARGISNULL(i));
+	return hash;
+}
+
 PG_FUNCTION_INFO_V1(mm_sql_key_hash);
 
 Datum
 mm_sql_key_hash(PG_FUNCTION_ARGS)
 {
-	Part *parts = argument_parts(fcinfo);
-	int64 hash = 0;
+	PG_RETURN_INT64(hash_arguments(fcinfo, 0, 0));
+}
 
-	for (int i = 0; i < PG_NARGS(); i++)
-		hash =
-			mm_key_hash_add(hash, &parts[i].hasher, PG_GETARG_DATUM(i), PG_ARGISNULL(i));
-	PG_RETURN_INT64(hash);
+PG_FUNCTION_INFO_V1(mm_sql_key_hash_on);
+
+Datum
+mm_sql_key_hash_on(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(hash_arguments(fcinfo, 1, PG_ARGISNULL(0) ? 0 : PG_GETARG_INT64(0)));
 }
 
 PG_FUNCTION_INFO_V1(mm_sql_image_hash);
 
-/* Never negative, so that it can be multiplied by a weight. */
 Datum
 mm_sql_image_hash(PG_FUNCTION_ARGS)
 {
@@ -174,7 +226,7 @@ mm_sql_image_hash(PG_FUNCTION_ARGS)
 			mix(hash, PG_ARGISNULL(i) ? NULL_HASH
 									  : hash_value(PG_GETARG_DATUM(i), parts[i].by_value,
 												   parts[i].length));
-	PG_RETURN_INT64((int64) (hash >> 1));
+	PG_RETURN_INT64((int64) hash);
 }
 
 PG_FUNCTION_INFO_V1(mm_sql_row_hash);

@@ -15,10 +15,19 @@ extern bool mm_images_equal(TupleDesc desc, int count, const Datum *values,
 							const bool *nulls, const Datum *other_values,
 							const bool *other_nulls);
 
+typedef enum HashMethod
+{
+	HASH_BY_LONG_FUNCTION,
+	HASH_BY_SHORT_FUNCTION,
+	HASH_BY_TEXT,	/* for a type whose equal values print alike */
+	HASH_BY_NOTHING /* slow, but right, since equality is checked afterwards */
+} HashMethod;
+
 /* Hashes one part of a key so that equal values agree. */
 typedef struct KeyHasher
 {
-	FmgrInfo function; /* unset if the type has none */
+	HashMethod method;
+	FmgrInfo function;
 	Oid collation;
 } KeyHasher;
 
