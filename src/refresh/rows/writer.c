@@ -33,6 +33,7 @@
 #include "common/compat.h"
 #include "delta/program.h"
 #include "refresh/rows/image.h"
+#include "refresh/rows/uniqueness.h"
 #include "refresh/rows/writer.h"
 
 /* Computes the key of a row, for a table that has no column for it. */
@@ -53,6 +54,7 @@ struct Writer
 	BulkInsertState bulk; /* set if rows need neither triggers nor index entries */
 	int bulk_options;
 	CommandId command;
+	Latecomers *latecomers; /* NULL unless the table has a unique index */
 
 	Relation index;
 	IndexScanDesc index_scan;
@@ -115,6 +117,7 @@ mm_writer_open(Oid relid, int columns, int visible)
 	InitResultRelInfo(writer->target, table, 0, NULL, 0);
 	executor->es_opened_result_relations = list_make1(writer->target);
 	ExecOpenIndices(writer->target, false);
+	writer->latecomers = mm_latecomers_begin(writer->target);
 	mm_recheck_init(&writer->recheck, executor);
 	writer->new_row = table_slot_create(table, &executor->es_tupleTable);
 	writer->old_row = table_slot_create(table, &executor->es_tupleTable);
@@ -128,6 +131,9 @@ mm_writer_open(Oid relid, int columns, int visible)
 void
 mm_writer_close(Writer *writer)
 {
+	if (writer->latecomers != NULL)
+		mm_latecomers_finish(writer->latecomers, writer->target, writer->executor,
+							 writer->new_row);
 	if (writer->index_scan != NULL)
 	{
 		index_endscan(writer->index_scan);
@@ -247,6 +253,8 @@ mm_writer_insert(Writer *writer, int64 key, const Datum *values, const bool *nul
 	if (writer->bulk != NULL)
 		table_tuple_insert(writer->table, row, writer->command, writer->bulk_options,
 						   writer->bulk);
+	else if (writer->latecomers != NULL)
+		mm_latecomers_add(writer->latecomers, row);
 	else
 		ExecSimpleRelationInsert(writer->target, writer->executor, row);
 	ResetPerTupleExprContext(writer->executor);
@@ -294,9 +302,17 @@ mm_writer_update(Writer *writer, ItemPointer place, const Datum *values,
 	else if (mm_images_equal(desc, writer->columns, old->tts_values, old->tts_isnull,
 							 values, nulls))
 		return;
-	keep_large_values(old, new);
-	ExecSimpleRelationUpdate(writer->target, writer->executor, &writer->recheck, old,
-							 new);
+	if (writer->latecomers != NULL && mm_latecomers_include(writer->latecomers, old, new))
+	{
+		mm_latecomers_add(writer->latecomers, new);
+		ExecSimpleRelationDelete(writer->target, writer->executor, &writer->recheck, old);
+	}
+	else
+	{
+		keep_large_values(old, new);
+		ExecSimpleRelationUpdate(writer->target, writer->executor, &writer->recheck, old,
+								 new);
+	}
 	ResetPerTupleExprContext(writer->executor);
 }
 
