@@ -32,10 +32,13 @@ class Bank:
                          " UNION ALL SELECT balance FROM accounts WHERE id % 2 = 1) AS halves"),
     }
     AUDITED = ("public.diamond", "public.mixed")
+    EXPECTED_ERRORS = ("57P",)  # SQLSTATEs, by their beginnings
 
     def __init__(self, db, pause=0.005):
         self.cluster, self.name, self.pause = db.cluster, db.name, pause
         self.faults = []
+        self.steps = [self.transfer, self.transfer, self.meddle, self.audit]
+        self.kills = KILLS
         db.execute(f"""
             CREATE TABLE branches AS SELECT id, id % 5 AS region FROM generate_series(0, 49) AS id;
             CREATE TABLE accounts AS SELECT id, id % 50 AS branch, 0 AS balance
@@ -77,15 +80,14 @@ class Bank:
                     while not stop.wait(self.pause):
                         step(db)
             except psycopg.Error as error:
-                if db is not None and error.sqlstate and not error.sqlstate.startswith("57P"):
+                if db is not None and error.sqlstate and not error.sqlstate.startswith(self.EXPECTED_ERRORS):
                     self.faults.append(f"{step.__name__}: {error}")
                 stop.wait(0.05)
 
     @contextmanager
     def load(self):
         stop = threading.Event()
-        threads = [threading.Thread(target=self._repeat, args=(step, stop))
-                   for step in (self.transfer, self.transfer, self.meddle, self.audit)]
+        threads = [threading.Thread(target=self._repeat, args=(step, stop)) for step in self.steps]
         for thread in threads:
             thread.start()
         try:
@@ -166,9 +168,9 @@ KILLS = [(terminate, "worker"), (crash, "worker"), (terminate, "backend"), (cras
 def kill_under_load(bank, count):
     """Takes the kinds of kill in turn, each at a random moment after the worker has got going again."""
     with bank.load():
-        for kill, victim in itertools.islice(itertools.cycle(KILLS), count):
+        for kill, victim in itertools.islice(itertools.cycle(bank.kills), count):
             with bank.connect() as db:
                 wait_until_current(db, "public.east")
-                time.sleep(random.uniform(0, 0.25))
+                time.sleep(random.uniform(0, 0.1))
                 kill(db, victim)
     bank.check()

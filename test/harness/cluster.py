@@ -78,12 +78,15 @@ class Cluster:
         with open(self.data / "postgresql.conf", "a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in quoted.items())
 
+    def server_environment(self):
+        return self.installation.server_environment()
+
     def start(self):
         with open(self.log_file, "a") as log:
             # A session of its own keeps Ctrl-C in psql from reaching the server.
             self.postmaster = subprocess.Popen(
                 [self.installation.program("postgres"), "-D", self.data], cwd=self.directory,
-                env=self.installation.server_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                env=self.server_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True, **_server_user())
         self.starter = os.getpid()
         self.wait_until_ready()
