@@ -38,9 +38,6 @@ typedef struct Signing
 	List *functions;
 } Signing;
 
-/* Returns NULL, or some other text than before, if the object has gone. */
-typedef char *(*Describer)(Oid object);
-
 typedef struct Assumption
 {
 	Describer describe;
@@ -64,6 +61,16 @@ assume(Survey *survey, Describer describe, Oid object)
 		elog(ERROR, "cache lookup failed for object %u", object);
 	survey->assumptions = lappend(survey->assumptions, assumption);
 	return assumption->description;
+}
+
+void
+mm_sign_description(Survey *survey, Describer describe, Oid object)
+{
+	int known = list_length(survey->assumptions);
+	const char *description = assume(survey, describe, object);
+
+	if (list_length(survey->assumptions) > known)
+		appendStringInfoString(&survey->signature, description);
 }
 
 bool

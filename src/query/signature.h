@@ -7,8 +7,12 @@
 
 #include "query/survey.h"
 
+/* Returns NULL, or some other text than before, if the object has gone. */
+typedef char *(*Describer)(Oid object);
+
 /* Each of these appends to the survey's signature. */
 extern void mm_sign_identity(Survey *survey, Oid object);
+extern void mm_sign_description(Survey *survey, Describer describe, Oid object);
 extern void mm_sign_function(Survey *survey, Oid function);
 extern void mm_sign_type(Survey *survey, Oid type);
 extern void mm_sign_source(Survey *survey, const Source *source);

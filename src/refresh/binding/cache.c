@@ -62,9 +62,10 @@ invalidate_relation(Datum arg, Oid relid)
 static void
 create_cache(void)
 {
-	static const int catalogs[] = {AGGFNOID,		 AUTHMEMROLEMEM, AUTHOID,
-								   CASTSOURCETARGET, COLLOID,		 ENUMOID,
-								   NAMESPACEOID,	 OPEROID,		 PROCOID};
+	static const int catalogs[] = {
+		AGGFNOID,	 AUTHMEMROLEMEM, AUTHOID,  CASTSOURCETARGET, COLLOID,
+		ENUMOID,	 NAMESPACEOID,	 OPEROID,  PROCOID,			 DATABASEOID,
+		TSCONFIGMAP, TSCONFIGOID,	 TSDICTOID};
 	HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(CacheEntry)};
 
 	for (size_t i = 0; i < lengthof(catalogs); i++)
