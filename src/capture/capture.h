@@ -8,6 +8,7 @@
 #ifndef MM_CAPTURE_H
 #define MM_CAPTURE_H
 
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
 /* What one version needs from one table. */
@@ -18,7 +19,8 @@ typedef struct Subscription
 
 	/* Set by mm_capture_inspect */
 	int64 log;
-	char *state; /* differs whenever changes may have gone unrecorded since */
+	uint64 triggers; /* see mm_triggers_state */
+	char *state;	 /* differs whenever changes may have gone unrecorded since */
 } Subscription;
 
 /*
@@ -60,6 +62,12 @@ typedef struct Pending
 /* Stops counting at "limit" rows, so 1 makes it a probe.  Read-only. */
 extern Pending mm_log_pending(const Subscription *subscription, const char *frontier,
 							  int64 limit);
+
+/*
+ * The positions of those Subscriptions that surely have nothing pending.  With a
+ * thousand partitions, this is far quicker than asking about each.  Read-only.
+ */
+extern Bitmapset *mm_quiet_logs(List *subscriptions, const char *frontier);
 
 /* The values are the subscription's columns, and last only for the call. */
 typedef void (*ChangeCallback)(Datum *values, bool *nulls, int weight, void *arg);

@@ -82,7 +82,7 @@ install_here(const Log *wanted, int lock_wait)
 
 	if (!mm_lock_briefly(wanted->relid, CAPTURE_LOCK, lock_wait))
 		return false;
-	if (mm_triggers_state(wanted->relid, NULL) == NULL)
+	if (mm_triggers_state(wanted->relid, NULL) == 0)
 		mm_triggers_create(wanted->relid);
 
 	log = mm_catalog_table_log(wanted->relid);

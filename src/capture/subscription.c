@@ -56,15 +56,14 @@ is_unlogged(Oid relid)
 	return get_rel_persistence(relid) == RELPERSISTENCE_UNLOGGED;
 }
 
-/* The state begins with that of the triggers. */
 bool
 mm_capture_inspect(Subscription *subscription)
 {
 	Log *log = mm_catalog_table_log(subscription->relid);
-	char *triggers = mm_triggers_state(subscription->relid, NULL);
+	uint64 triggers = mm_triggers_state(subscription->relid, NULL);
 	int64 epoch = 0;
 
-	if (log == NULL || triggers == NULL ||
+	if (log == NULL || triggers == 0 ||
 		!bms_is_subset(columns_to_log(subscription), log->columns))
 		return false;
 
@@ -76,8 +75,9 @@ mm_capture_inspect(Subscription *subscription)
 			return false;
 	}
 	subscription->log = log->id;
-	subscription->state =
-		psprintf("%s" INT64_FORMAT " " INT64_FORMAT, triggers, log->id, epoch);
+	subscription->triggers = triggers;
+	subscription->state = psprintf(UINT64_FORMAT " " INT64_FORMAT " " INT64_FORMAT,
+								   triggers, log->id, epoch);
 	return true;
 }
 
@@ -163,10 +163,8 @@ mm_capture_require_settled(Oid relid, const char *model)
 static bool
 was_recording(const Subscription *subscription)
 {
-	char *triggers = mm_triggers_state(subscription->relid, GetActiveSnapshot());
-
-	return triggers != NULL &&
-		   strncmp(triggers, subscription->state, strlen(triggers)) == 0;
+	return mm_triggers_state(subscription->relid, GetActiveSnapshot()) ==
+		   subscription->triggers;
 }
 
 static Pending

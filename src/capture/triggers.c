@@ -19,6 +19,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -66,14 +67,17 @@ mm_trigger_is_ours(const Trigger *trigger)
 	return is_ours(trigger->tgname, trigger->tgtype);
 }
 
+/* Those of all the tables in a range of OIDs. */
 static SysScanDesc
-scan_triggers(Relation catalog, Oid relid, Snapshot snapshot)
+scan_triggers(Relation catalog, Oid first, Oid last, Snapshot snapshot)
 {
-	ScanKeyData key;
+	ScanKeyData keys[2];
 
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	return systable_beginscan(catalog, TriggerRelidNameIndexId, true, snapshot, 1, &key);
+	ScanKeyInit(&keys[0], Anum_pg_trigger_tgrelid, BTGreaterEqualStrategyNumber, F_OIDGE,
+				ObjectIdGetDatum(first));
+	ScanKeyInit(&keys[1], Anum_pg_trigger_tgrelid, BTLessEqualStrategyNumber, F_OIDLE,
+				ObjectIdGetDatum(last));
+	return systable_beginscan(catalog, TriggerRelidNameIndexId, true, snapshot, 2, keys);
 }
 
 static bool
@@ -90,32 +94,53 @@ misses_nothing(HeapTuple tuple)
  * Disabling a trigger and enabling it again leaves a new version of its row.
  * That has another xmin or, if the same transaction made both, another place.
  */
-char *
-mm_triggers_state(Oid relid, Snapshot snapshot)
+static uint64
+row_version(HeapTuple tuple)
+{
+	uint32 parts[] = {HeapTupleHeaderGetRawXmin(tuple->t_data),
+					  ItemPointerGetBlockNumber(&tuple->t_self),
+					  ItemPointerGetOffsetNumber(&tuple->t_self)};
+
+	return hash_bytes_extended((unsigned char *) parts, sizeof(parts), 0);
+}
+
+void
+mm_triggers_states(const Oid *relids, int count, Snapshot snapshot, uint64 *states)
 {
 	Oid function = mm_trigger_function();
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	SysScanDesc scan = scan_triggers(catalog, relid, snapshot);
-	size_t found = 0;
-	StringInfoData state;
+	SysScanDesc scan = scan_triggers(catalog, relids[0], relids[count - 1], snapshot);
+	size_t *found = palloc0(sizeof(size_t) * count);
 	HeapTuple tuple;
 
-	initStringInfo(&state);
+	memset(states, 0, sizeof(uint64) * count);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+		const Oid *table =
+			bsearch(&trigger->tgrelid, relids, count, sizeof(Oid), oid_cmp);
 
-		if (trigger->tgfoid != function ||
+		if (table == NULL || trigger->tgfoid != function ||
 			!is_ours(NameStr(trigger->tgname), trigger->tgtype) || !misses_nothing(tuple))
 			continue;
-		appendStringInfo(&state, "%u(%u,%u) ", HeapTupleHeaderGetRawXmin(tuple->t_data),
-						 ItemPointerGetBlockNumber(&tuple->t_self),
-						 ItemPointerGetOffsetNumber(&tuple->t_self));
-		found++;
+		states[table - relids] += row_version(tuple);
+		found[table - relids]++;
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return found == lengthof(triggers) ? state.data : NULL;
+	for (int i = 0; i < count; i++)
+		if (found[i] != lengthof(triggers))
+			states[i] = 0;
+	pfree(found);
+}
+
+uint64
+mm_triggers_state(Oid relid, Snapshot snapshot)
+{
+	uint64 state;
+
+	mm_triggers_states(&relid, 1, snapshot, &state);
+	return state;
 }
 
 static void
@@ -159,7 +184,7 @@ mm_triggers_drop(Oid relid)
 	Oid function = mm_trigger_function();
 	ObjectAddresses *doomed = new_object_addresses();
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	SysScanDesc scan = scan_triggers(catalog, relid, NULL);
+	SysScanDesc scan = scan_triggers(catalog, relid, relid, NULL);
 	HeapTuple tuple;
 
 	while ((tuple = systable_getnext(scan)) != NULL)

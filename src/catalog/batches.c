@@ -106,6 +106,13 @@ mm_batch_scan_begin(int64 log, List *ranges, Snapshot snapshot)
 	return scan;
 }
 
+void
+mm_batch_scan_restart(BatchScan *scan, int64 log)
+{
+	scan->log = log;
+	scan->next_range = 0;
+}
+
 static bool
 start_next_range(BatchScan *scan)
 {

@@ -7,7 +7,10 @@
 #include "catalog/progress.h"
 #include "catalog/statement.h"
 
-/* A version that its failures have suspended stays so until it is resumed. */
+/*
+ * A version that its failures have suspended stays so until it is resumed.  The
+ * binding has a mark for each partition, and is stored anew only if it differs.
+ */
 void
 mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome)
 {
@@ -21,7 +24,8 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 	duration.isnull = outcome->action == ACTION_NO_DATA;
 
 	mm_catalog_run(
-		"UPDATE managed_internal.progress SET frontier = $2, binding = $3,"
+		"UPDATE managed_internal.progress SET frontier = $2,"
+		"  binding = CASE WHEN binding = $3 THEN binding ELSE $3 END,"
 		"  data_timestamp = $4,"
 		"  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
 		"                         ELSE last_changed_at END,"

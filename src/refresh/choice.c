@@ -63,11 +63,20 @@ Backlog
 mm_backlog(const Job *job)
 {
 	Backlog backlog = {0, false};
+	List *subscriptions = NIL;
+	Bitmapset *quiet;
+
+	foreach_item(MemberRead, read, job->reads)
+		subscriptions =
+			lappend(subscriptions, unconstify(Subscription *, &read->log->subscription));
+	quiet = mm_quiet_logs(subscriptions, job->version->frontier);
 
 	foreach_item(MemberRead, read, job->reads)
 	{
-		Pending pending = pending_in(job, read);
+		Pending pending = {0, false};
 
+		if (read->membership != MEMBER_STAYED || !bms_is_member(item_index(read), quiet))
+			pending = pending_in(job, read);
 		read->rows = pending.rows;
 		backlog.rows += pending.rows;
 		backlog.reset |= pending.reset;

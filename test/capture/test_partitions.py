@@ -146,3 +146,19 @@ def test_partitions_move_between_sources_at_random(db):
             move(k, rng.choice([parent for parent in ("x", "y", None) if parent != parents[k]]))
             write()
         db.assert_refresh("m", query, "INCREMENTAL")
+
+
+def test_among_many_partitions_no_change_and_no_idle_trigger_is_missed(db):
+    query = "SELECT k % 7, sum(v) FROM wide GROUP BY 1"
+    db.execute("CREATE TABLE wide (k int, v int) PARTITION BY LIST (k)")
+    db.execute("".join(f"CREATE TABLE wide_{k} PARTITION OF wide FOR VALUES IN ({k});" for k in range(40)))
+    db.execute("INSERT INTO wide SELECT k, k FROM generate_series(0, 39) k")
+    db.deploy("sums", query)
+    for keys in ("0", "39", "3, 4, 20"):
+        db.execute(f"UPDATE wide SET v = v + 1 WHERE k IN ({keys})")
+        db.assert_refresh("sums", query)
+    db.assert_refresh("sums", query, "NO_DATA")
+    db.execute("""ALTER TABLE wide_9 DISABLE TRIGGER ALL; UPDATE wide_9 SET v = 0;
+                  ALTER TABLE wide_9 ENABLE ALWAYS TRIGGER managed_models_capture,
+                                     ENABLE ALWAYS TRIGGER managed_models_truncate""")
+    db.assert_refresh("sums", query, "REINITIALIZE")

@@ -4,7 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "common/lists.h"
@@ -69,12 +75,53 @@ mm_list_member_reads(const Summary *last, const Binding *binding, List **reads)
 	return true;
 }
 
+static uint64
+hash_member(Oid relid)
+{
+	return hash_bytes_uint32_extended(relid, 0);
+}
+
+/*
+ * A sum of hashes of the partitions that hold rows.  It reads the descriptors that
+ * the planner does, which are cached, whereas pg_inherits would be read row by row.
+ */
+static uint64
+hash_partitions(Oid relid)
+{
+	Relation table = try_table_open(relid, AccessShareLock);
+	PartitionDesc partitions;
+	uint64 sum = 0;
+
+	check_stack_depth();
+	if (table == NULL)
+		return 0;
+	partitions = RelationGetPartitionDesc(table, true);
+	for (int i = 0; i < partitions->nparts; i++)
+		sum += partitions->is_leaf[i] ? hash_member(partitions->oids[i])
+									  : hash_partitions(partitions->oids[i]);
+	table_close(table, NoLock);
+	return sum;
+}
+
+static bool
+has_same_members(const Source *source)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	if (get_rel_relkind(source->relid) != RELKIND_PARTITIONED_TABLE)
+		return equal(source->members, mm_source_members(source->relid, true));
+	foreach(cell, source->members)
+		sum += hash_member(lfirst_oid(cell));
+	return sum == hash_partitions(source->relid);
+}
+
 bool
 mm_members_stand(const Binding *binding)
 {
+	AcceptInvalidationMessages();
 	foreach_item(Source, source, binding->survey->sources)
-		if (source->inherited &&
-			!equal(source->members, mm_source_members(source->relid, true)))
+		if (source->inherited && !has_same_members(source))
 			return false;
 	return true;
 }
