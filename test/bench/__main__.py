@@ -10,16 +10,17 @@ from pathlib import Path
 
 from harness import ROOT, Installation
 
-from . import planning, refreshing, serving, tpch
+from . import extremes, peers, planning, refreshing, serving, tpch
 from .measuring import Bench
 
 PARTS = {part.__name__: part for part in (
-    refreshing.refresh, refreshing.choice, refreshing.basics, serving.writers, serving.lag, serving.idle, tpch.tpch,
+    refreshing.refresh, peers.peers, refreshing.choice, refreshing.basics, serving.writers, serving.lag,
+    serving.durable, serving.idle, extremes.databases, extremes.busy, extremes.partitions, extremes.values, tpch.tpch,
     planning.plan, refreshing.growth, refreshing.memory)}
 
 
 def parse_arguments(arguments):
-    epilog = "parts:\n" + "\n".join(f"  {name:9}{part.__doc__}" for name, part in PARTS.items())
+    epilog = "parts:\n" + "\n".join(f"  {name:11}{part.__doc__}" for name, part in PARTS.items())
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__, epilog=epilog,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")

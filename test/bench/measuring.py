@@ -1,8 +1,10 @@
 """What the parts share: clusters, timings, the check of the rows, and the report."""
 import operator
+import os
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 
 from harness import Cluster
@@ -11,6 +13,7 @@ from harness import Cluster
 # REFRESH MATERIALIZED VIEW always commits synchronously, so fsync would count against it alone.
 SETTINGS = {"shared_buffers": "2GB", "work_mem": "64MB", "maintenance_work_mem": "256MB", "fsync": "off",
             "synchronous_commit": "off", "max_wal_size": "8GB", "checkpoint_timeout": "1h", "autovacuum": "off"}
+DURABLE = {"fsync": "on", "synchronous_commit": "on"}
 COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 
 
@@ -23,9 +26,12 @@ class Bench:
         self.installation = installation
         self.options = options
         self.settings = {**SETTINGS, **dict(setting.split("=", 1) for setting in options.set)}
-        self.has_pg_ivm = options.peers and installation.has_extension("pg_ivm")
+        self.has_pg_ivm = self.has_peer("pg_ivm")
         self.met = []
         self.missed = []
+
+    def has_peer(self, extension):
+        return self.options.peers and self.installation.has_extension(extension)
 
     def scaled(self, count):
         return max(1, round(count * self.options.scale))
@@ -82,6 +88,20 @@ def time_refresh(db, model):
     actions = []
     elapsed = milliseconds(lambda: actions.extend(db.column("SELECT action FROM managed.refresh(%s)", model)))
     return elapsed, actions[-1]
+
+
+def cpu_seconds(postmaster, but=None):
+    """Of the server's processes, those that have exited included."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            fields = path.read_text().rpartition(")")[2].split()
+        except OSError:
+            continue
+        pid, parent = int(path.parent.name), int(fields[1])
+        if postmaster in (pid, parent) and pid != but:
+            ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def checksum(db, query):

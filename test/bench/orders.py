@@ -37,6 +37,7 @@ class Orders:
         self.count = count
         self.customers = max(count // 10, 1)
         self.random = Random(1)
+        self.last_id = count
         self.db = cluster.create_database(extension=False)
         self.db.execute(f"""
             CREATE EXTENSION {extension};
@@ -64,6 +65,11 @@ class Orders:
             return "UPDATE orders SET amount = amount + 1"
         ids = ",".join(map(str, self.random.sample(range(1, self.count + 1), count)))
         return f"UPDATE orders SET amount = amount + 1 WHERE id = ANY ('{{{ids}}}')"
+
+    def append(self, count):
+        """A statement that adds that many orders, all on the last day."""
+        first, self.last_id = self.last_id + 1, self.last_id + count
+        return f"INSERT INTO orders SELECT id, customer_id, amount, '2024-12-30' FROM ({self.rows(first, count)}) new"
 
     @classmethod
     def under_pg_ivm(cls, cluster, count):

@@ -9,7 +9,7 @@ from .measuring import check, milliseconds, print_table, sampling, time_refresh,
 from .orders import AGGREGATE, ORDERS, SHAPES, Orders
 
 # Rows updated, and how many times faster than REFRESH MATERIALIZED VIEW that must be.
-SPEEDUPS = {100: 150, 1000: 50, 10_000: 6, 100_000: 1, ORDERS: None}
+SPEEDUPS = {100: 150, 1000: 100, 10_000: 15, 100_000: 2, ORDERS: None}
 PG_IVM_MAX_ROWS = 10_000  # its time grows with the square
 MODES = ("incremental", "auto", "full")
 
@@ -43,6 +43,9 @@ class Race:
             db.execute("CREATE UNIQUE INDEX plain_key ON plain (id)")
             times["CONCURRENTLY"] = time_statement(db, "REFRESH MATERIALIZED VIEW CONCURRENTLY plain")
             db.execute("DROP INDEX plain_key")
+        if self.peers and rows >= self.orders.count:
+            db.execute("VACUUM by_hand")
+            times["reload"] = time_statement(db, f"DELETE FROM by_hand; INSERT INTO by_hand {self.shape.query}")
         times["REFRESH"] = time_statement(db, "REFRESH MATERIALIZED VIEW plain")
         check(db, "TABLE plain", "model", *["by_hand"] * self.peers)
         return times, action
@@ -50,9 +53,10 @@ class Race:
     def run(self, rows):
         """The median time of each way, and what AUTO chose.  What takes long is timed once."""
         samples, actions = defaultdict(list), set()
+        at_an_end = rows in (self.bench.scaled(min(SPEEDUPS)), self.orders.count)
         self.orders.vacuum()
         for lap in range(self.bench.options.repeat if rows < self.orders.count else 1):
-            times, action = self.lap(rows, concurrently=self.peers and lap == 0)
+            times, action = self.lap(rows, concurrently=self.peers and lap == 0 and at_an_end)
             actions.add(action)
             for way, elapsed in times.items():
                 samples[way].append(elapsed)
@@ -84,7 +88,8 @@ def ratios(bench, name, size, times):
         faster = bench.goal(f"{name}, times faster than REFRESH", faster, ">=", SPEEDUPS[size])
     elif concurrently:
         concurrently = bench.goal(f"{name}, times faster than CONCURRENTLY", concurrently, ">=", 1)
-    return [faster, concurrently, against("pg_ivm"), against("by hand")]
+    pg_ivm = against("pg_ivm") and bench.goal(f"{name}, times faster than pg_ivm", against("pg_ivm"), ">=", 1)
+    return [faster, concurrently, pg_ivm, against("by hand")]
 
 
 def refresh(bench):
@@ -102,6 +107,11 @@ def refresh(bench):
         print_table(["AUTO, times faster than", "REFRESH", "CONCURRENTLY", "pg_ivm", "by hand"],
                     [[bench.scaled(size), *ratios(bench, f"{shape.name}, {bench.scaled(size):,} rows", size, times)]
                      for size, (times, _) in results.items()])
+        if bench.options.peers:
+            fewest, every = results[min(SPEEDUPS)][0], results[ORDERS][0]
+            bench.print_goals(
+                (f"{shape.name}, fewest rows, over by hand", fewest["AUTO"] / fewest["by hand"], "<=", 1.5),
+                (f"{shape.name}, every row, over DELETE and INSERT", every["AUTO"] / every["reload"], "<=", 1))
         panels[shape.name] = {bench.scaled(size): times for size, (times, _) in results.items()}
     bench.options.chart.write_text(chart.draw(panels))
 

@@ -1,13 +1,11 @@
 """What the extension costs a server that is busy, or idle."""
 import math
-import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import median, quantiles
 
-from .measuring import check, milliseconds, print_table
+from .measuring import DURABLE, check, cpu_seconds, milliseconds, print_table
 from .orders import AGGREGATE, ORDERS, Orders
 
 COPY_ROUNDS = 5
@@ -40,9 +38,9 @@ def _relative(rates, position):
     return median(round_[position] / round_[0] for round_ in rates)
 
 
-def writers(bench):
+def writers(bench, **settings):
     """throughput of single-row updates and of COPY, with the models deployed and not yet due"""
-    with bench.cluster(preload=True) as cluster:
+    with bench.cluster(preload=True, **settings) as cluster:
         databases = bare, one, twenty = [Orders(cluster, bench.scaled(ORDERS)) for _ in range(3)]
         for orders in (one, twenty):
             orders.db.deploy("totals", AGGREGATE.query, target_lag="1 day", refresh_mode="AUTO")
@@ -106,10 +104,10 @@ class Probe:
         check(self.db, BY_REGION, "by_region")
 
 
-def lag(bench):
+def lag(bench, **settings):
     """how soon a change shows at the end of a chain of two models, under load"""
     seconds = bench.options.seconds
-    with bench.cluster(preload=True, autovacuum="on") as cluster:
+    with bench.cluster(preload=True, autovacuum="on", **settings) as cluster:
         probe = Probe(Orders(cluster, bench.scaled(ORDERS)))
         probe.deploy("500 milliseconds")
         reached, delay = probe.under_load(seconds, 2000)
@@ -128,18 +126,10 @@ def lag(bench):
     print(f"\nThe highest of these rates at which a one-second lag held: {highest:,.0f} rows a second.")
 
 
-def _cpu_seconds(postmaster, but):
-    """Of the server's processes, those that have exited included."""
-    ticks = 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = path.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        pid, parent = int(path.parent.name), int(fields[1])
-        if postmaster in (pid, parent) and pid != but:
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+def durable(bench):
+    """writers and lag again, with fsync and synchronous_commit on"""
+    writers(bench, **DURABLE)
+    lag(bench, **DURABLE)
 
 
 def idle(bench):
@@ -158,7 +148,7 @@ def idle(bench):
         watcher = db.value("SELECT pg_backend_pid()")
 
         def counters():
-            return (time.monotonic(), _cpu_seconds(cluster.postmaster.pid, but=watcher),
+            return (time.monotonic(), cpu_seconds(cluster.postmaster.pid, but=watcher),
                     int(db.value("SELECT pg_current_wal_insert_lsn() - '0/0'")))
 
         before, lags = counters(), []

@@ -59,7 +59,7 @@ def tpch(bench):
     for name, figure, bound in (
             ("queries incremental", lambda rows: sum(incremental for *_, incremental in rows), 20),
             ("least speed-up", lambda rows: min(rival / ours for ours, rival, _ in rows), 1),
-            ("geometric mean speed-up", lambda rows: geometric_mean(rival / ours for ours, rival, _ in rows), 8)):
+            ("geometric mean speed-up", lambda rows: geometric_mean(rival / ours for ours, rival, _ in rows), 30)):
         first, *others = (figure(result.values()) for result in results)
         summary.append([name, bench.goal(f"TPC-H, {name}", first, ">=", bound), *others])
     print_table(["Changed", *(f"{fraction:.1%}" for fraction in FRACTIONS)], summary)
