@@ -7,7 +7,6 @@
 #include "utils/guc.h"
 
 #include "common/lists.h"
-#include "query/instant.h"
 #include "refresh/apply/passage.h"
 #include "refresh/binding/cache.h"
 #include "refresh/binding/summary.h"
@@ -32,7 +31,7 @@ nothing_pending(const Binding *binding, const Version *version, const Summary *s
 }
 
 static bool
-table_is_current(const Version *version)
+table_is_current(const Version *version, bool *reads_clock)
 {
 	Summary summary = mm_summary_read(version);
 	Binding *binding;
@@ -41,6 +40,7 @@ table_is_current(const Version *version)
 	if (version->frontier == NULL)
 		return false;
 	binding = mm_cache_take(version, summary.choices, NoLock);
+	*reads_clock = binding->survey->reads_clock;
 	current = nothing_pending(binding, version, &summary);
 	mm_cache_put_back(version, binding);
 	return current;
@@ -56,14 +56,14 @@ view_is_current(const Version *version)
 
 /* Compiling locks the sources, so it is made to fail rather than wait. */
 bool
-mm_refresh_is_current(const Version *version)
+mm_refresh_is_current(const Version *version, bool *reads_clock)
 {
 	int level = NewGUCNestLevel();
 	bool current;
 
 	mm_identity_set("lock_timeout", "5ms");
-	current =
-		version->kind == KIND_VIEW ? view_is_current(version) : table_is_current(version);
+	current = version->kind == KIND_VIEW ? view_is_current(version)
+										 : table_is_current(version, reads_clock);
 	AtEOXact_GUC(false, level);
 	return current;
 }

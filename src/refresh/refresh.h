@@ -55,11 +55,12 @@ extern List *mm_refresh(RefreshRequest *request);
 
 /*
  * Whether the version's own inputs are, under the active MVCC snapshot, just as its
- * last refresh left them.  For a VIEW, whether its names still mean the same.
+ * last refresh left them, and the time up to mm_instant() has changed no row.
+ * For a VIEW, whether its names still mean the same.
  * Writes nothing and waits for no lock; false in any doubt.  It raises what
- * analysing the query raises.
+ * analysing the query raises.  Sets "reads_clock" if time alone can change the answer.
  */
-extern bool mm_refresh_is_current(const Version *version);
+extern bool mm_refresh_is_current(const Version *version, bool *reads_clock);
 
 /* How a model would be maintained. */
 typedef struct Forecast

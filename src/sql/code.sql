@@ -5,6 +5,7 @@
 \ir code/environments.sql
 \ir code/lifecycle.sql
 \ir code/refresh.sql
+\ir code/stages.sql
 \ir code/targets.sql
 \ir code/snowflake_ddl.sql
 \ir code/status.sql

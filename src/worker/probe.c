@@ -10,10 +10,12 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "common/lists.h"
+#include "query/instant.h"
 #include "refresh/refresh.h"
 #include "worker/probe.h"
 #include "worker/session.h"
@@ -26,6 +28,7 @@ typedef struct IdleCheck
 	Task *task;
 	const Version *version;
 	bool current;
+	bool reads_clock;
 } IdleCheck;
 
 /* A probe cannot clear a failure, so a failing version always needs a refresh. */
@@ -69,7 +72,7 @@ run_probe(void *arg)
 {
 	IdleCheck *probe = arg;
 
-	probe->current = mm_refresh_is_current(probe->version);
+	probe->current = mm_refresh_is_current(probe->version, &probe->reads_clock);
 }
 
 /*
@@ -87,8 +90,10 @@ is_current(IdleCheck *probe)
 static void
 run_probes(List *probes, CommitMark mark)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz now = mm_choose_instant();
+	int level = mm_instant_begin(now);
 	Bitmapset *current = NULL;
+	Bitmapset *timed = NULL; /* these can change although nothing commits */
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	foreach_item(IdleCheck, probe, probes)
@@ -101,13 +106,17 @@ run_probes(List *probes, CommitMark mark)
 		if (is_current(probe))
 		{
 			current = bms_add_member(current, task->position);
-			mm_timetable_confirm(version->id, version->refreshed_at, now, mark);
+			if (probe->reads_clock || bms_overlap(task->upstream, timed))
+				timed = bms_add_member(timed, task->position);
+			mm_timetable_confirm(version->id, version->refreshed_at, now,
+								 bms_is_member(task->position, timed) ? NO_MARK : mark);
 		}
 		else
 			mm_timetable_note_changes(version->id, version->refreshed_at);
 		task->standing = mm_timetable_standing(version->id, version->refreshed_at);
 	}
 	PopActiveSnapshot();
+	AtEOXact_GUC(true, level);
 }
 
 /* The batch includes all that is upstream of its members. */

@@ -16,6 +16,24 @@ MUTANTS = {
         ("emit/keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
     "totals: a sum of nothing but NULLs is zero":
         ("cut/totals.c", "return mm_when(mm_is_positive(count), result);", "return result;", ("aggregate",)),
+    "clock: a row that lies on the new bound is missed":
+        ("lookup/threshold.c", 'mm_apply("<=", operand, high)', 'mm_apply("<", operand, high)', ("clock", "now")),
+    "clock: time stands still inside outer joins and subqueries":
+        ("cut/tick.c", "add_tick(stage, prefix, expressions);", "", ("clock", "outer_join", "subquery")),
+    "clock: a calendar stands still":
+        ("cut/tick.c", "shown, all_expressions(term->atoms))", "shown, NIL)", ("clock",)),
+    "spine: the days that have facts are padded, and not the others":
+        ("translate/spine.c", "make_notclause((Expr *) exists)", "exists", ("clock", "outer_join")),
+    "floats: a removed value is added":
+        ("../refresh/rows/float_tally.c", "i == 2 ? -1 : 1", "1", ("aggregate",)),
+    "buckets: the values never reach the tree":
+        ("cut/buckets.c", "as_text ? convert(value, exprType(argument)) : value", "mm_null_like(argument)",
+         ("aggregate",)),
+    "keys: money and bits hash differently each time":
+        ("../refresh/rows/image.c", "hash_text(OutputFunctionCall(&hasher->function, value))", "random()",
+         ("aggregate", "distinct", "set_operation")),
+    "functions: STRICT is lost when one is inlined":
+        ("../query/sql_function.c", "func_strict(call->funcid)", "false", ("union_all",)),
 }
 
 

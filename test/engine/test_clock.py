@@ -200,12 +200,14 @@ def test_the_worker_writes_nothing_until_a_row_expires(live_db):
     db = live_db
     db.execute("CREATE TABLE offers AS SELECT 1 AS id, now() + '1 day' AS ends")
     db.deploy("open_offers", "SELECT id FROM offers WHERE ends > now()", target_lag="200 ms")
+    db.deploy("counted", "SELECT count(*) FROM open_offers", target_lag="200 ms")
     written = "SELECT xmin::text, (SELECT count(*) FROM managed.refresh_history) FROM managed_internal.progress"
     before = db.rows(written)
-    db.wait_until("SELECT data_timestamp > %s::timestamptz + '1 second' FROM managed.status", db.value("SELECT now()"))
+    db.wait_until("SELECT min(data_timestamp) > %s FROM managed.status", db.value("SELECT now() + '1 second'"))
     assert db.rows(written) == before
 
-    ends = db.value("UPDATE offers SET ends = now() + '1 second' RETURNING ends")
-    db.wait_until("SELECT data_timestamp >= %s FROM managed.status", ends)
-    assert db.value("SELECT count(*) FROM open_offers") == 0
-    assert db.value("SELECT action FROM managed.refresh_history WHERE rows_deleted = 1") == "INCREMENTAL"
+    # After the update, nothing commits that could wake the worker.
+    ends = db.value("UPDATE offers SET ends = now() + '3 seconds' RETURNING ends")
+    db.wait_until("SELECT data_timestamp >= %s FROM managed.status WHERE model = 'public.counted'", ends)
+    assert db.value("SELECT count FROM counted") == 0
+    assert set(db.column("SELECT action FROM managed.refresh_history WHERE rows_deleted = 1")) == {"INCREMENTAL"}

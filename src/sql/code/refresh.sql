@@ -40,8 +40,6 @@ COMMENT ON FUNCTION managed_internal.refuse_table_write IS 'Guards the tables of
 
 -- The rest is called by the SQL that maintains stages, as the model's role.
 
-\ir code/stages.sql
-
 CREATE OR REPLACE FUNCTION managed_internal.key_hash(VARIADIC "any") RETURNS bigint
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_key_hash';
 COMMENT ON FUNCTION managed_internal.key_hash IS 'The same for keys that are equal.';
