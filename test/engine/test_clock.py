@@ -94,6 +94,8 @@ SELECT d::date, count(e.id) FROM generate_series(current_date - 6, current_date,
     LEFT JOIN events e ON e.day = d GROUP BY 1;
 SELECT d, sum(n) FROM (SELECT generate_series(now() - interval '6 days', now(), '1 day')::date AS d) s
     LEFT JOIN events e ON e.at::date = d GROUP BY 1;
+SELECT d, count(e.id) FROM generate_series(date_trunc('month', now()), now(), '1 day') d
+    LEFT JOIN events e ON date_trunc('day', e.at) = d GROUP BY 1;
 SELECT current_date - i AS d, u.id, count(e.id) FROM generate_series(0, 3) i CROSS JOIN users u
     LEFT JOIN events e ON e.day = current_date - i AND e.who = u.id GROUP BY 1, 2;
 SELECT days, count(*) FROM (VALUES (1), (7)) p (days) JOIN events ON at > now() - days * interval '1 day' GROUP BY 1;

@@ -29,7 +29,8 @@ SCHEMA = f"""
 SPATIAL = """
     CREATE EXTENSION postgis;
     CREATE FUNCTION spot(id int) RETURNS geometry IMMUTABLE RETURN ST_Point(id % 500, id / 500);
-    CREATE TABLE zones AS SELECT i AS id, ST_Expand(spot(i * 20), 1.5) AS area FROM generate_series(0, 9999) i
+    CREATE TABLE zones AS SELECT i AS id, ST_Expand(spot(i * 20), 1.5) AS area FROM generate_series(0, 9999) i;
+    CREATE INDEX ON zones USING gist (area)
 """
 CHANGES = f"""
     CALL happen({ROWS} + {{n}} * 10, {ROWS} + {{n}} * 10 + 6);
@@ -68,7 +69,7 @@ OTHERS = {
     "SELECT DISTINCT path::text::tsvector AS words, who::bit(20) FROM events": None,
     "SELECT size::int, lower(tag), count(*) FROM events GROUP BY size, tag": None,
     "SELECT kind, bit_or(id), count(*) FROM events GROUP BY 1": None,
-    "SELECT range_agg(int4range(id, id + 1)) FROM events": None,
+    "SELECT range_agg(int4range(who, who + 50)) FROM events": None,
     "SELECT kind, hll_add_agg(hll_hash_integer(id)) FROM events GROUP BY 1": "hll",
     "SELECT spot(who), count(*) FROM events GROUP BY 1": "postgis",
     "SELECT kind, ST_NumGeometries(ST_Union(spot(who))) FROM events GROUP BY 1": "postgis",

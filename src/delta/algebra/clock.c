@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "common/lists.h"
 #include "delta/algebra/clock.h"
@@ -141,9 +143,14 @@ mm_is_rounded(const Node *expression)
 	}
 }
 
+/* A series up to now() gains a row now and then, and its other rows stay. */
 static bool
 reaches_instant_unrounded(Node *node, void *arg)
 {
+	if (node != NULL && IsA(node, FuncExpr) &&
+		((FuncExpr *) node)->funcid < FirstNormalObjectId &&
+		strcmp(get_func_name(((FuncExpr *) node)->funcid), "generate_series") == 0)
+		node = (Node *) list_delete_nth_cell(list_copy(((FuncExpr *) node)->args), 1);
 	if (node == NULL || (mm_stands_alone(node) && mm_is_rounded(node)))
 		return false;
 	return mm_is_instant(node) ||

@@ -166,7 +166,9 @@ static bool
 is_unrounded_calendar(const Program *program, const Stage *stage, const Tick *tick)
 {
 	if (stage->rule != RULE_LINEAR || stage == llast(program->stages) ||
-		program->inputs == NIL)
+		program->inputs == NIL ||
+		mm_moves_in_steps(
+			(Node *) list_make2(tick->term->outputs, all_expressions(tick->term->atoms))))
 		return false;
 	foreach_item(Node, output, tick->term->outputs)
 		if (!mm_is_rounded(output) && mm_is_time(exprType(output)))
