@@ -1,9 +1,12 @@
 """Branches of one folder of models, each deployed from an archive to an environment of its own."""
 import base64
 import io
+import subprocess
 import tarfile
 
 import pytest
+
+from harness.clients import manual_blocks, write_files
 
 MAIN = {"paid": "SELECT id, v FROM t WHERE v > 0", "total": "SELECT sum(v) AS v FROM shop.paid",
         "n": "SELECT count(*) AS n FROM t"}
@@ -141,3 +144,27 @@ def test_deploy_applies_its_model_and_no_draft(team):
     team.assert_refresh("shop.big", query)
     assert team.error("SELECT managed.deploy('shop.bad', 'TABLE absent', '1 hour')").sqlstate == "42P01"
     assert team.column("SELECT model FROM managed.plan()") == ["shop.n", "shop.draft"]
+
+
+def test_the_path_in_the_manual(team, tmp_path):
+    [(_, script)] = manual_blocks("A pull request")
+    push(team, "prod", revenue="TABLE t")
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive(revenue=EDITED)))) as tar:
+        write_files(tmp_path, {entry.name: tar.extractfile(entry).read().decode() for entry in tar})
+    result = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=team.cluster.environment(team.name), text=True,
+                            capture_output=True)
+    assert result.returncode == 0 and "rows only in destination" in result.stdout, result.stderr
+    assert_prod_is(team, revenue=EDITED)
+    assert team.column("SELECT environment FROM managed.environments") == ["prod"]
+
+
+def test_a_table_in_the_place_of_a_view_holds_up_no_other_model(team):
+    team.execute("DROP VIEW shop.n; CREATE TABLE shop.n ()")
+    assert team.column("SELECT model FROM managed.deploy('shop.more', 'TABLE t', '1 hour')") == ["shop.more"]
+    assert any('"shop.n" has lost its view' in notice for notice in team.notices)
+
+
+def test_the_janitor_can_be_kept_to_one_model(team):
+    push(team, "prod", total="SELECT 1 AS v", n="SELECT 1 AS n")
+    assert team.column("SELECT name FROM managed.janitor(ignore_ttl => true, model => 'Shop.N')") == ["shop.n"]
+    assert "shop.total" in team.column("SELECT name FROM managed.janitor(ignore_ttl => true)")

@@ -1,0 +1,1 @@
+"""Clients of the PostgreSQL extension managed_models.  See managed_models.sqlmesh."""
