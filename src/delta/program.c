@@ -12,7 +12,7 @@
 #include "common/lists.h"
 #include "delta/algebra/clock.h"
 #include "delta/cut/cut.h"
-#include "delta/emit/emit.h"
+#include "delta/emit/ordered.h"
 #include "delta/lookup/lookups.h"
 #include "delta/program.h"
 #include "delta/translate/translate.h"
@@ -81,7 +81,13 @@ mm_program_compile(const Survey *survey, List *columns, const char *choices,
 bool
 mm_lookup_is_served(const Lookup *lookup, Oid relid)
 {
-	return mm_has_index_for(lookup, relid);
+	return OidIsValid(mm_index_for(lookup, relid));
+}
+
+Oid
+mm_lookup_index(const Lookup *lookup, Oid relid)
+{
+	return mm_index_for(lookup, relid);
 }
 
 List *
@@ -144,6 +150,8 @@ mm_stage_advance_query(Program *program, const Stage *stage, const Bitmapset *ch
 					   bms_add_range(NULL, 1, list_length(stage->stored)), changed);
 	else if (stage->rule == RULE_KEYED)
 		mm_emit_affected_keys(&emitter, stage, changed);
+	else if (stage->rule == RULE_SLIDING)
+		mm_emit_sorted_change(&emitter, stage, changed);
 	else
 		mm_emit_merge(&emitter, stage, changed);
 	return mm_emit_finish(&emitter);

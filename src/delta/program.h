@@ -10,7 +10,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "delta/algebra/stage.h"
+#include "delta/algebra/order.h"
 
 /*
  * "columns" name the result.  Passing the choices of an earlier Program keeps
@@ -22,6 +22,7 @@ extern Program *mm_program_compile(const Survey *survey, List *columns,
 
 /* Whether the table that the lookup is on has an index for it. */
 extern bool mm_lookup_is_served(const Lookup *lookup, Oid relid);
+extern Oid mm_lookup_index(const Lookup *lookup, Oid relid);
 
 /*
  * All the stored columns, from current data.  That of a recursive stage reads the
@@ -34,6 +35,7 @@ extern char *mm_stage_anchor_query(Program *program, const Stage *stage);
  * What follows from changes to the Inputs whose ids are given; NULL if the
  * stage reads none of them.  For the linear rule, stored columns and a weight,
  * and so for the recursive rule, one step from those changes or from its own.
+ * For the sliding rule, the same in order, with only the inputs of the window set.
  * For the keyed rule, the affected keys.  For running totals, stored columns,
  * the ctid of the row they replace, and a Verdict; they look each group up,
  * unless the changes are so many that the planner may scan instead.
@@ -57,7 +59,7 @@ extern bool mm_stage_is_swept(const Stage *stage, TimestampTz since);
 
 /*
  * The stored columns for the keys in AFFECTED_KEYS, all of which are NULL in
- * just the given positions, counted from 0.
+ * just the given positions, counted from 0; or those for WINDOW_ROWS.
  */
 extern char *mm_stage_recompute_query(Program *program, const Stage *stage,
 									  const Bitmapset *null_keys);

@@ -91,6 +91,7 @@ summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int
 	static const char *const rules[] = {[RULE_LINEAR] = "linear",
 										[RULE_KEYED] = "keyed",
 										[RULE_TOTALS] = "running totals",
+										[RULE_SLIDING] = "sliding",
 										[RULE_RECURSIVE] = "recursive"};
 	List *keys = mm_stage_key_names(program, stage);
 	List *inputs = NIL;
@@ -118,6 +119,7 @@ explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 	static const char *const yields[] = {[RULE_LINEAR] = "its own change",
 										 [RULE_KEYED] = "the affected keys",
 										 [RULE_TOTALS] = "the new totals",
+										 [RULE_SLIDING] = "the changed rows in order",
 										 [RULE_RECURSIVE] = "one step of its own change"};
 	char *sql =
 		mm_stage_change_query(program, stage, bms_make_singleton(input->id), false);
@@ -139,9 +141,10 @@ explain_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int n
 		explain_change(result, program, stage, input);
 	foreach_item(Stage, earlier, program->stages)
 		explain_change(result, program, stage, earlier->result);
-	if (stage->rule == RULE_KEYED)
+	if (stage->rule == RULE_KEYED || stage->rule == RULE_SLIDING)
 	{
-		add_lines(result, 2, "Rows for the affected keys:");
+		add_lines(result, 2, "Rows for the affected %s:",
+				  stage->rule == RULE_KEYED ? "keys" : "stretches");
 		add_lines(result, 4, "%s", mm_stage_recompute_query(program, stage, NULL));
 	}
 }

@@ -7,18 +7,19 @@ only types whose equal values look alike.
 Known mode: everything here must be incremental, except a stage that has no key
 (LIMIT, a window without PARTITION BY, an aggregate without GROUP BY that is not
 a running total) and does not stand on a grouped result.  The generator mostly
-supplies the grouping; where it does not, it says so.
+supplies the grouping; where it does not, it says so.  Those of orders.py need none.
 """
 from typing import NamedTuple
 
 from .choices import part
 from .clock import Clock
 from .expressions import Expressions, Term, converted
+from .orders import Orders
 from .schemas import CANONICAL, COMPARABLE, TYPES
 
 FEATURES = ("join", "outer_join", "union_all", "function", "aggregate", "grouping_sets", "distinct", "distinct_on",
             "window", "limit", "set_operation", "subquery", "lateral", "cte", "recursion", "view", "model", "keyless",
-            "clock", "now")
+            "clock", "now", "order")
 
 # (template, argument's type, the columns' types)
 SET_FUNCTIONS = [
@@ -28,6 +29,7 @@ SET_FUNCTIONS = [
 ]
 FRAMES = ("ROWS 1 PRECEDING", "ROWS BETWEEN CURRENT ROW AND 2 FOLLOWING", "GROUPS 1 PRECEDING EXCLUDE TIES",
           "RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW")
+LIMITS = ("LIMIT 1", "LIMIT 3", "LIMIT 2 OFFSET 1", "FETCH FIRST 2 ROWS WITH TIES")
 MAX_REFERENCES = 7  # past this many tables, a query stops growing
 
 
@@ -61,7 +63,7 @@ def columns_of(scope):
     return [term for term in scope if term.is_column]
 
 
-class Generator(Clock, Expressions):
+class Generator(Clock, Orders, Expressions):
     """Makes one query.  Afterwards self.incremental says whether it must be maintained incrementally."""
 
     def __init__(self, choices, relations, features=FEATURES):
@@ -318,17 +320,39 @@ class Generator(Clock, Expressions):
         return rows, values + terms[self.choices.count(4, 1):]
 
     @part
+    def ordered(self, depth):
+        """Needs no grouping under it, key or no key."""
+        form = self.choices.pick(("sliding", "ranked", "limit", "percentile"), (4, 2, 1, 2))
+        rows = self.filtered(depth) if form == "percentile" else self.rows(depth)
+        tail = ""
+        if form == "percentile":
+            keys = [key for key in self.keys(rows.scope) if key.type in CANONICAL][:self.choices.count(2, 3, 1)]
+            terms = keys + [self.percentile(rows.scope) for _ in range(1 + self.choices.count(3, 1))]
+            terms += [Term(f"count({self.choices.pick(rows.scope).sql})", "int")] * self.choices.count(1, 1)
+            tail = f" GROUP BY {', '.join(key.sql for key in keys)}" if keys else ""
+        else:
+            terms = {"sliding": self.sliding, "ranked": self.ranked, "limit": self.sortable}[form](rows.scope)
+        if form == "limit":
+            tail = f" ORDER BY {self.total_order(terms)} {self.choices.pick(LIMITS)}"
+        result = self.derived(Select(f"SELECT {select_list(terms)} {rows.sql}{tail}", [term.type for term in terms]))
+        bound = self.choices.pick(("<= 2", "= 1", "< 4", "IN (1, 3)"))
+        where = f" WHERE {result.scope[0].sql} {bound}" if form == "ranked" else ""
+        if self.choices.chance(0.3):
+            result = self.join(result, 0)
+        return Rows(f"FROM {result.sql}{where}", result.scope), result.scope
+
+    @part
     def select(self, depth, types=None):
-        feature = self.pick_feature(12, distinct=1.5, distinct_on=1.5, window=3, limit=1.5, function=0.3)
+        feature = self.pick_feature(12, distinct=1.5, distinct_on=1.5, window=3, limit=1.5, function=0.3,
+                                    order=4)
         head = tail = ""
-        if feature == "window":
-            rows, terms = self.windowed(depth)
+        if feature in ("window", "order"):
+            rows, terms = self.windowed(depth) if feature == "window" else self.ordered(depth)
             terms = self.outputs(terms, 0, types) if types else terms
         elif feature == "limit":
             rows = self.under_keyless_stage(depth, may_group=True)
             terms = self.outputs(rows.scope, 0, types)
-            limit = self.choices.pick(("LIMIT 1", "LIMIT 3", "LIMIT 2 OFFSET 1", "FETCH FIRST 2 ROWS WITH TIES"))
-            tail = f" ORDER BY {self.total_order(terms)} {limit}"
+            tail = f" ORDER BY {self.total_order(terms)} {self.choices.pick(LIMITS)}"
         else:
             rows = self.rows(depth)
             allowed = CANONICAL if feature == "distinct" else (*TYPES, "opaque")

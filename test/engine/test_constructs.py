@@ -200,8 +200,9 @@ SELECT ARRAY[code], count(DISTINCT code) FILTER (WHERE id > 2), count(*) AS n FR
 FULL = {
     "SELECT id, sign(extract(epoch FROM now() - at)) FROM sales": "now",
     "SELECT id FROM sales WHERE random() < 2": "random",
-    "SELECT id FROM sales ORDER BY id LIMIT 3": "limit",
-    "SELECT id, rank() OVER (ORDER BY amount) FROM sales": "window",
+    "SELECT id FROM sales ORDER BY id OFFSET 3": "limit",
+    "SELECT id, cume_dist() OVER (ORDER BY amount) FROM sales": "window",
+    "SELECT *, max(n) OVER () FROM (SELECT id, rank() OVER (ORDER BY amount) AS n FROM sales) s": "window",
     "SELECT string_agg(name, ',' ORDER BY name) FROM people": "aggregate",
     "SELECT id FROM sales TABLESAMPLE SYSTEM (100)": "tablesample",
     "SELECT id FROM sales WHERE is_past(at)": "now",

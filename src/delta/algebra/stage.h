@@ -16,6 +16,12 @@ typedef struct Stage Stage;
 typedef struct Term Term;
 typedef struct Atom Atom;
 
+/* In order.h */
+typedef struct Seek Seek;
+typedef struct Leading Leading;
+typedef struct Slide Slide;
+typedef struct Bookmark Bookmark;
+
 /* Stored rows that can change: a source, or the result of a stage. */
 typedef struct Input
 {
@@ -33,7 +39,8 @@ typedef enum Rule
 {
 	RULE_LINEAR, /* the key is the whole row's image */
 	RULE_KEYED,
-	RULE_TOTALS,   /* falls back on the keyed rule for some groups */
+	RULE_TOTALS, /* falls back on the keyed rule for some groups */
+	RULE_SLIDING,
 	RULE_RECURSIVE /* the key is the row: its image, or with UNION its value */
 } Rule;
 
@@ -109,7 +116,8 @@ struct Stage
 	/* The table's Columns but KEY_COLUMN; those that its readers use come first. */
 	List *stored;
 	int visible;
-	List *keys; /* Keys among the stored columns */
+	List *keys;	  /* Keys among the stored columns */
+	Slide *slide; /* for that rule */
 
 	/* The rest is private to src/delta. */
 	List *arms;				 /* Terms whose rows together are the result */
@@ -118,6 +126,8 @@ struct Stage
 	Term *driver;			 /* if atoms depend on it: linear, with the keys as outputs */
 	List *probes;			 /* Probes for those atoms */
 	Totals *totals;			 /* for that rule */
+	Leading *leading;		 /* spares the keyed rule most of a group */
+	Bookmark *bookmark;		 /* and says where in it to start */
 	int anchors;			 /* how many arms of a recursive stage do not read it */
 	List *bookkeeping;		 /* expressions that the rule needs, whatever readers do */
 	const char *as_large_as; /* a source; rereading the stage is no better than that */
@@ -134,6 +144,7 @@ typedef struct Lookup
 	char *definition;	   /* what follows the table's name in CREATE INDEX */
 	List *leading;		   /* SQL expressions; any index that starts with one will do */
 	const char *predicate; /* which the index must have, as SQL; empty for none */
+	const Seek *seek; /* if set, the index must serve that, whatever it starts with */
 } Lookup;
 
 typedef struct Program
@@ -150,6 +161,7 @@ typedef struct Program
 	List *atoms; /* private, as in Stage */
 	List *deparse_context;
 	const char *earlier_choices;
+	int choice_count;
 } Program;
 
 /* Whether KEY_COLUMN is the hash of the whole row's image, and not of the keys. */

@@ -51,6 +51,7 @@ typedef struct Window
 {
 	List *order;
 	int frame;
+	Oid in_range[2]; /* for the offsets of a RANGE */
 } Window;
 
 struct Atom
@@ -77,6 +78,9 @@ struct Atom
 
 	/* For an input, in one statement only: a condition to look its rows up by */
 	const char *search_condition;
+
+	/* For a union, in one statement only: a query for those of its rows that matter */
+	const char *narrowed;
 
 	/* For an input of one row that is only compared with; see crossing.c */
 	Atom *second_copy;

@@ -11,7 +11,7 @@
 
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
-#include "delta/cut/cut.h"
+#include "delta/cut/ordered.h"
 #include "query/instant.h"
 
 /* A shared term with more atoms is stored, or its copies could multiply. */
@@ -106,7 +106,7 @@ private_stage(const Term *term)
 
 /*
  * Has a stage do the filtering and projecting of the term above it, which saves
- * storing both.  Running totals must keep the groups that a filter would drop, and
+ * storing both.  Totals and slides must keep the rows that a filter would drop, and
  * what the clock decides must be found again without redoing the stage.
  */
 static void
@@ -117,7 +117,8 @@ absorb(Term *term)
 	Term *arm;
 
 	if (stage == NULL || stage->rule == RULE_LINEAR ||
-		(stage->rule == RULE_TOTALS && term->quals != NIL) ||
+		((stage->rule == RULE_TOTALS || stage->rule == RULE_SLIDING) &&
+		 term->quals != NIL) ||
 		!bms_is_empty(mm_term_references(term)) ||
 		mm_reads_instant(list_make2(term->quals, term->outputs)))
 		return;
@@ -199,11 +200,12 @@ operator_name(const Atom *atom)
 	switch (atom->kind)
 	{
 		case ATOM_WINDOW:
-			return "a window function with no PARTITION BY";
+			return "unless it is given a PARTITION BY, or an ORDER BY on plain values and a "
+				   "constant reach, a window function";
 		case ATOM_FIRST:
-			return "DISTINCT ON a constant";
+			return "with no ORDER BY on plain values, DISTINCT ON a constant";
 		case ATOM_LIMIT:
-			return "LIMIT";
+			return "OFFSET with no LIMIT, or LIMIT with no ORDER BY on plain values,";
 		default:
 			return "an aggregate with no GROUP BY and no running total";
 	}
@@ -226,51 +228,65 @@ check_keys(Program *program, const Atom *atom)
 		mm_refuse_whole_source(program, arm, keys, operator_name(atom));
 }
 
-/*
- * An operator such as LIMIT has no key, but needs only the first few of its rows, so
- * the rows are stored and indexed.  If the whole query is a LIMIT over one table, an
- * index on that table and a full refresh do the same without a copy.
- */
-static Input *
-store_rows(Program *program, Atom *atom)
+Input *
+mm_store_rows(Program *program, Atom *atom)
 {
-	Term *first = linitial(atom->rows->arms);
-	Input *rows;
+	Input *rows = store_linear(program, atom->rows->arms);
 
-	if (atom->is_outermost && list_length(atom->rows->arms) == 1 &&
-		list_length(first->atoms) == 1)
-		mm_refuse_whole_source(program, first, NIL, operator_name(atom));
-	rows = store_linear(program, atom->rows->arms);
 	atom->rows->arms = list_make1(read_all(program, rows));
 	return rows;
 }
 
+/*
+ * A subquery's value, or a LIMIT that no index serves, rereads its rows from where they
+ * are stored.  If that LIMIT over one table is the whole query, a full refresh does the
+ * same without a copy.
+ */
 static Input *
-stage_operator(Program *program, const Atom *original)
+stage_whole_groups(Program *program, Atom *atom, RankBound bound)
+{
+	Term *first = linitial(atom->rows->arms);
+	Stage *stage;
+
+	if (atom->is_outermost && list_length(atom->rows->arms) == 1 &&
+		list_length(first->atoms) == 1)
+		mm_refuse_whole_source(program, first, NIL, operator_name(atom));
+	if (atom->kind != ATOM_LIMIT && !mm_is_subquery_value(atom))
+		check_keys(program, atom);
+	else
+	{
+		Input *rows = mm_store_rows(program, atom);
+
+		if (atom->kind == ATOM_SCALAR && rows->stage->single_row)
+			return rows;
+	}
+	stage = mm_operator_stage(program, RULE_KEYED, atom, mm_column_vars(atom));
+	mm_apply_rank_bound(stage, bound);
+	return stage->result;
+}
+
+/* "quals" are those of the term that the operator is in. */
+static Input *
+stage_operator(Program *program, const Atom *original, List *quals)
 {
 	Atom *atom = mm_atom(program, original->kind);
 	int id = atom->id;
-	Stage *totals;
+	RankBound bound = mm_rank_bound(original, quals);
+	Stage *stage;
 
 	*atom = *original;
 	atom->id = id;
 	if (atom->kind == ATOM_AGGREGATE)
 		mm_spread_over_buckets(program, atom);
-	if (atom->kind == ATOM_AGGREGATE && (totals = mm_totals_stage(program, atom)) != NULL)
-		return totals->result;
+	if (atom->kind == ATOM_AGGREGATE && (stage = mm_totals_stage(program, atom)) != NULL)
+		return stage->result;
 
 	mm_linearize_rows(program, atom);
-
-	if (atom->kind != ATOM_LIMIT && !mm_is_subquery_value(atom))
-		check_keys(program, atom);
-	else
-	{
-		Input *rows = store_rows(program, atom);
-
-		if (atom->kind == ATOM_SCALAR && rows->stage->single_row)
-			return rows;
-	}
-	return mm_operator_stage(program, RULE_KEYED, atom, mm_column_vars(atom))->result;
+	if ((stage = mm_leading_stage(program, atom, bound)) != NULL ||
+		(stage = mm_sliding_stage(program, atom)) != NULL ||
+		(stage = mm_percentile_stage(program, atom)) != NULL)
+		return stage->result;
+	return stage_whole_groups(program, atom, bound);
 }
 
 /*
@@ -290,7 +306,7 @@ stage_exists(Program *program, const Atom *atom)
 }
 
 static void
-cut_atom(Program *program, Atom *atom)
+cut_atom(Program *program, Atom *atom, List *quals)
 {
 	if (atom->kind == ATOM_INPUT || !mm_has_inputs(atom))
 		return;
@@ -302,7 +318,7 @@ cut_atom(Program *program, Atom *atom)
 	else if (atom->kind == ATOM_EXISTS)
 		mm_become_input(atom, stage_exists(program, atom));
 	else
-		mm_become_input(atom, stage_operator(program, atom));
+		mm_become_input(atom, stage_operator(program, atom, quals));
 }
 
 static void
@@ -312,7 +328,7 @@ cut_atoms(Program *program, Term *term)
 	foreach_item(Atom, atom, term->atoms)
 	{
 		mm_store_calendar(program, term, atom);
-		cut_atom(program, atom);
+		cut_atom(program, atom, term->quals);
 	}
 }
 

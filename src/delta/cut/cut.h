@@ -32,6 +32,9 @@ extern List *mm_linear_terms(Program *program, Term *term);
 /* Makes the rows of an operator a union of linear terms. */
 extern void mm_linearize_rows(Program *program, Atom *atom);
 
+/* Has an operator read its linear rows from a stage, which is returned. */
+extern Input *mm_store_rows(Program *program, Atom *atom);
+
 extern Stage *mm_stage(Program *program, Rule rule, List *arms);
 
 /* The stage for an operator, keyed by its keys, with these expressions over it. */
@@ -80,5 +83,8 @@ extern void mm_find_crossings(Program *program, const Term *term, List *atoms);
 
 /* layout.c: drops what nothing reads, and lists the stages with their columns */
 extern void mm_lay_out(Program *program, Input *result, List *columns);
+
+/* Meanwhile: the position of a value among those, where it is added if missing. */
+extern int mm_store_hidden(Stage *stage, Node *value);
 
 #endif

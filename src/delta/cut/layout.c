@@ -15,7 +15,7 @@
 
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
-#include "delta/cut/cut.h"
+#include "delta/cut/ordered.h"
 
 #define MAX_STAGES 200
 
@@ -103,9 +103,8 @@ mark_stage(Program *program, Stage *stage)
 	program->stages = lappend(program->stages, stage);
 }
 
-/* The position of a value among the stored columns, where it is added if missing. */
-static int
-store_hidden(Stage *stage, Node *value)
+int
+mm_store_hidden(Stage *stage, Node *value)
 {
 	Term *arm = linitial(stage->arms);
 	Column *column = mm_expression_column(value, 0);
@@ -143,7 +142,7 @@ static int
 position_of_key(Stage *stage, Node *value)
 {
 	if (stage->rule != RULE_RECURSIVE)
-		return store_hidden(stage, value);
+		return mm_store_hidden(stage, value);
 	return bms_member_index(stage->result->used, castNode(Var, value)->varattno) + 1;
 }
 
@@ -171,10 +170,10 @@ store_totals(Stage *stage)
 	Atom *atom = mm_stage_operator(stage);
 
 	foreach_item(Var, total, mm_column_vars(atom))
-		stage->totals->positions = lappend_int(stage->totals->positions,
-											   bms_is_member(total->varattno, atom->used)
-												   ? store_hidden(stage, (Node *) total)
-												   : 0);
+		stage->totals->positions = lappend_int(
+			stage->totals->positions, bms_is_member(total->varattno, atom->used)
+										  ? mm_store_hidden(stage, (Node *) total)
+										  : 0);
 }
 
 static void
@@ -234,6 +233,10 @@ mm_lay_out(Program *program, Input *result, List *columns)
 		store_keys(program, stage);
 		if (stage->totals != NULL)
 			store_totals(stage);
+		if (stage->slide != NULL)
+			mm_lay_out_slide(program, stage);
+		if (stage->bookmark != NULL)
+			mm_lay_out_bookmark(program, stage);
 		check_storable(program, stage);
 	}
 	program->inputs = inputs_in_use(program);

@@ -139,8 +139,7 @@ add_operator_ticks(Program *program, Stage *stage, const Atom *atom)
 						   "fraction of a percentile; use a constant there");
 	foreach_item(Term, arm, atom->rows->arms)
 		add_linear_tick(stage, arm,
-						stage->rule == RULE_TOTALS ? arm->outputs
-												   : mm_arm_keys(atom, arm),
+						stage->rule != RULE_KEYED ? arm->outputs : mm_arm_keys(atom, arm),
 						inner_outputs(atom, arm));
 }
 
@@ -151,7 +150,8 @@ is_summary(const Input *input)
 	const Atom *atom = input->stage ? mm_stage_operator(input->stage) : NULL;
 
 	check_stack_depth();
-	if (atom != NULL && (atom->kind == ATOM_AGGREGATE || mm_picks_rows(atom)))
+	if (atom != NULL && (atom->kind == ATOM_AGGREGATE || mm_picks_rows(atom) ||
+						 input->stage->leading != NULL))
 		return true;
 	foreach_item(List, arm, input->stage ? mm_stage_inputs(input->stage) : NIL)
 		foreach_item(Input, inner, arm)

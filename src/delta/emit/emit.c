@@ -186,7 +186,10 @@ mm_emit_union(Emitter *emitter, const Atom *atom)
 		return;
 	}
 	mm_emit_open(emitter);
-	emit_arms(emitter, atom->arms, atom->columns, atom->used, false);
+	if (atom->narrowed != NULL)
+		mm_emit(emitter, "%s", atom->narrowed);
+	else
+		emit_arms(emitter, atom->arms, atom->columns, atom->used, false);
 	mm_emit_close(emitter);
 	mm_emit(emitter, " t%d", atom->id);
 }

@@ -5,14 +5,12 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "utils/fmgroids.h"
 
 #include "common/lists.h"
 #include "common/names.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
-#include "delta/emit/emit.h"
+#include "delta/emit/ordered.h"
 #include "delta/lookup/lookups.h"
 
 /* Linear terms whose outputs are the keys, and whose change has affected keys. */
@@ -95,13 +93,9 @@ search_by_range(Emitter *emitter, Term *term, const Range *range, Var *affected,
 			lfirst(list_nth_cell(term->atoms, item_index(member))) = searched;
 }
 
-/* The term joined to the affected keys, which are distinct. */
-static Term *
-restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys,
-			  const Bitmapset *null_keys)
+List *
+mm_key_restrictions(const Stage *stage, List *keys, const Bitmapset *null_keys)
 {
-	Term *restricted =
-		mm_term(lcons(stage->affected, list_copy(term->atoms)), NIL, term->outputs);
 	List *affected = mm_column_vars(stage->affected);
 	List *restrictions = NIL;
 
@@ -116,6 +110,19 @@ restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys
 						: mm_comparison(((Key *) list_nth(stage->keys, part))->equality,
 										key, list_nth(affected, part)));
 	}
+	return restrictions;
+}
+
+/* The term joined to the affected keys, which are distinct. */
+static Term *
+restrict_term(Emitter *emitter, const Stage *stage, const Term *term, List *keys,
+			  const Bitmapset *null_keys)
+{
+	Term *restricted =
+		mm_term(lcons(stage->affected, list_copy(term->atoms)), NIL, term->outputs);
+	List *affected = mm_column_vars(stage->affected);
+	List *restrictions = mm_key_restrictions(stage, keys, null_keys);
+
 	foreach_item(Node, key, keys)
 	{
 		Range *range = mm_key_range(key);
@@ -142,55 +149,24 @@ with_rows(const Atom *original, List *arms)
 	return atom;
 }
 
-/* Only the rows that are sure to come after the limit and its offset are dropped. */
-static Term *
-leading_rows(const Atom *limit, Term *rows)
-{
-	Atom *leading = with_rows(limit, list_make1(rows));
-	Node *count = linitial(limit->bounds);
-	Node *offset = lsecond(limit->bounds);
-
-	if (count != NULL && offset != NULL)
-	{
-		count =
-			mm_call(F_INT8SMALLER, list_make2(count, mm_int8_constant(PG_INT64_MAX / 2)));
-		count = mm_call(F_INT8PL, list_make2(count, offset));
-	}
-	leading->bounds = list_make2(count, NULL);
-	leading->used = limit->rows->used;
-	return mm_term(list_make1(leading), NIL, mm_column_vars(leading));
-}
-
-/* What a LIMIT can choose from: the first rows in its index, and any too long for it. */
-static List *
-candidate_arms(const Atom *limit)
-{
-	const Term *rows = linitial(limit->rows->arms);
-	Node *fits = mm_fits_order_index(limit);
-
-	if (fits == NULL)
-		return limit->rows->arms;
-	return list_make2(
-		leading_rows(limit, mm_term(rows->atoms, list_make1(fits), rows->outputs)),
-		mm_term(rows->atoms, list_make1(negate_clause(fits)), rows->outputs));
-}
-
 static Term *
 restrict_operator(Emitter *emitter, const Stage *stage, const Bitmapset *null_keys)
 {
 	const Term *term = linitial(stage->arms);
 	const Atom *atom = mm_stage_operator(stage);
+	const char *narrowed = mm_leading_rows(emitter, stage, null_keys);
 	List *arms = NIL;
+	Atom *restricted;
 
-	if (atom->kind == ATOM_LIMIT)
-		arms = candidate_arms(atom);
-	else if (stage->keys == NIL)
+	if (stage->keys == NIL || narrowed != NULL)
 		arms = atom->rows->arms;
 	else
 		foreach_item(Term, arm, atom->rows->arms)
 			arms = lappend(arms, restrict_term(emitter, stage, arm,
 											   mm_arm_keys(atom, arm), null_keys));
-	return mm_term(list_make1(with_rows(atom, arms)), term->quals, term->outputs);
+	restricted = with_rows(atom, arms);
+	restricted->rows->narrowed = narrowed;
+	return mm_term(list_make1(restricted), term->quals, term->outputs);
 }
 
 char *
@@ -200,7 +176,9 @@ mm_recompute_query(Program *program, const Stage *stage, const Bitmapset *null_k
 	Term *term = linitial(stage->arms);
 
 	emitter.is_incremental = true;
-	if (stage->driver == NULL)
+	if (stage->slide != NULL)
+		term = stage->slide->redo;
+	else if (stage->driver == NULL)
 		term = restrict_operator(&emitter, stage, null_keys);
 	else if (stage->keys != NIL)
 		term = restrict_term(&emitter, stage, term, stage->key_values, null_keys);

@@ -15,7 +15,7 @@
 #include "common/names.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
-#include "delta/emit/emit.h"
+#include "delta/emit/ordered.h"
 
 /* One column of the aggregate that the stage stores. */
 typedef struct Total
@@ -202,17 +202,50 @@ merged(const Total *total)
 	}
 }
 
+/*
+ * If a removed value equals the stored min or max, it may have been the only such
+ * row.  So the extreme is known to remain only if it beats all that was removed.
+ */
+static char *
+may_have_left(const Total *total, const char *extreme, const char *removed)
+{
+	return psprintf("(pg_catalog.num_nulls(%s) = 0 AND (%s) IS NOT TRUE)", removed,
+					compare(extreme, mm_extreme_operator((Aggref *) total->value),
+							removed, total->value));
+}
+
+/* Where an index finds the next, what was removed leaves no doubt. */
+static void
+emit_merged_extreme(Emitter *emitter, const Stage *stage, const Total *total)
+{
+	char *removed = psprintf("d.r%d", total->column);
+	List *keys = NIL;
+	char *applies;
+	char *sought;
+
+	foreach_item(Var, key, stage->key_values)
+		keys = lappend(keys, psprintf("d.c%d", key->varattno));
+	sought = mm_sought_extreme(emitter, stage, (Aggref *) total->value, keys, &applies);
+	if (sought == NULL)
+		mm_emit(emitter, ", %s AS c%d, %s", merged(total), total->column, removed);
+	else
+		mm_emit(emitter,
+				", CASE WHEN %s AND %s THEN %s ELSE %s END AS c%d,"
+				" CASE WHEN NOT (%s) THEN %s END AS r%d",
+				applies, may_have_left(total, merged(total), removed), sought,
+				merged(total), total->column, applies, removed, total->column);
+}
+
 static void
 emit_merger(Emitter *emitter, const Stage *stage, List *totals, const Bitmapset *changed)
 {
 	mm_emit_open(emitter);
 	mm_emit(emitter, "SELECT s.ctid AS place");
 	foreach_item(Total, total, totals)
-	{
-		mm_emit(emitter, ", %s AS c%d", merged(total), total->column);
 		if (total->kind == TOTAL_EXTREME)
-			mm_emit(emitter, ", d.r%d", total->column);
-	}
+			emit_merged_extreme(emitter, stage, total);
+		else
+			mm_emit(emitter, ", %s AS c%d", merged(total), total->column);
 	mm_emit_line(emitter);
 	mm_emit(emitter, "FROM ");
 	emit_change_by_group(emitter, mm_stage_operator(stage), totals, changed);
@@ -224,10 +257,6 @@ emit_merger(Emitter *emitter, const Stage *stage, List *totals, const Bitmapset 
 	mm_emit_close(emitter);
 }
 
-/*
- * If a removed value equals the stored min or max, it may have been the only such
- * row.  So the extreme is known to remain only if it beats all that was removed.
- */
 static char *
 verdict(Emitter *emitter, const Stage *stage, List *totals)
 {
@@ -237,17 +266,10 @@ verdict(Emitter *emitter, const Stage *stage, List *totals)
 	char *unless_empty;
 
 	foreach_item(Total, total, totals)
-	{
-		char *removed = psprintf("t%d.r%d", id, total->column);
-
 		if (total->kind == TOTAL_EXTREME)
-			doubts = lappend(
-				doubts,
-				psprintf("(pg_catalog.num_nulls(%s) = 0 AND (%s) IS NOT TRUE)", removed,
-						 compare(psprintf("t%d.c%d", id, total->column),
-								 mm_extreme_operator((Aggref *) total->value), removed,
-								 total->value)));
-	}
+			doubts = lappend(doubts,
+							 may_have_left(total, psprintf("t%d.c%d", id, total->column),
+										   psprintf("t%d.r%d", id, total->column)));
 	if (layout->images > 0)
 		doubts = lappend(doubts,
 						 psprintf("NOT " INTERNAL_SCHEMA ".has_spelling(t%d.c%d, %s)", id,

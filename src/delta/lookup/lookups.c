@@ -13,11 +13,9 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -34,13 +32,12 @@
 
 /* Four bytes a character, and three such columns, still fit in a B-tree. */
 #define MAX_BOUNDED_CHARACTERS 200
-#define MAX_BOUNDED_BYTES INT64CONST(800)
 #define MAX_LOOKUP_COLUMNS 3
 
 #define SPATIAL_METHOD "USING gist "
 
-static Node *
-without_relabeling(Node *expression)
+Node *
+mm_without_relabeling(Node *expression)
 {
 	while (IsA(expression, RelabelType))
 		expression = (Node *) ((RelabelType *) expression)->arg;
@@ -54,13 +51,14 @@ describe_comparison(const OpExpr *qual, int side)
 	Oid estimator = get_oprrest(qual->opno);
 	Node *other = list_nth(qual->args, !side);
 
-	*comparison = (Comparison){.operand = without_relabeling(list_nth(qual->args, side)),
-							   .other = other,
-							   .others = mm_expression_references(other),
-							   .is_equality = mm_is_equality((const Node *) qual),
-							   .is_below = (estimator == F_SCALARLTSEL ||
-											estimator == F_SCALARLESEL) == (side == 0),
-							   .is_built_in = qual->opno < FirstNormalObjectId};
+	*comparison =
+		(Comparison){.operand = mm_without_relabeling(list_nth(qual->args, side)),
+					 .other = other,
+					 .others = mm_expression_references(other),
+					 .is_equality = mm_is_equality((const Node *) qual),
+					 .is_below = (estimator == F_SCALARLTSEL ||
+								  estimator == F_SCALARLESEL) == (side == 0),
+					 .is_built_in = qual->opno < FirstNormalObjectId};
 	return comparison;
 }
 
@@ -130,8 +128,8 @@ leading_expression(Relation table, Relation index)
 
 	if (column != 0)
 		return pstrdup(quote_identifier(get_attname(relid, column, false)));
-	return deparse_over(table,
-						without_relabeling(linitial(RelationGetIndexExpressions(index))));
+	return deparse_over(
+		table, mm_without_relabeling(linitial(RelationGetIndexExpressions(index))));
 }
 
 static bool
@@ -142,23 +140,31 @@ is_spatial(const char *definition)
 
 /* A B-tree on a geometry finds equal ones, and not those that are near. */
 static bool
-has_index(Oid relid, List *leading, const char *predicate, bool spatial)
+has_columns(const Lookup *lookup, Relation table, Relation index)
+{
+	if (lookup->seek != NULL)
+		return mm_index_serves_seek(lookup->seek, index);
+	return (!is_spatial(lookup->definition) || index->rd_rel->relam == GIST_AM_OID ||
+			index->rd_rel->relam == SPGIST_AM_OID) &&
+		   mm_names_contain(lookup->leading, leading_expression(table, index));
+}
+
+Oid
+mm_index_for(const Lookup *lookup, Oid relid)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	int level = begin_naming();
-	bool found = false;
+	Oid found = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		found |= can_search(index) &&
-				 (!spatial || index->rd_rel->relam == GIST_AM_OID ||
-				  index->rd_rel->relam == SPGIST_AM_OID) &&
-				 mm_names_contain(leading, leading_expression(table, index)) &&
-				 strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
-						predicate) == 0;
+		if (can_search(index) && has_columns(lookup, table, index) &&
+			strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
+				   lookup->predicate) == 0)
+			found = lfirst_oid(cell);
 		index_close(index, AccessShareLock);
 	}
 	AtEOXact_GUC(false, level);
@@ -167,14 +173,7 @@ has_index(Oid relid, List *leading, const char *predicate, bool spatial)
 }
 
 bool
-mm_has_index_for(const Lookup *lookup, Oid relid)
-{
-	return has_index(relid, lookup->leading, lookup->predicate,
-					 is_spatial(lookup->definition));
-}
-
-static bool
-is_ours(const Input *input)
+mm_is_ours(const Input *input)
 {
 	return input->source == NULL || mm_is_model_table(input->source->relid);
 }
@@ -193,12 +192,13 @@ bool
 mm_is_indexed(Program *program, const Var *column)
 {
 	const Input *input = mm_atom_by_id(program, column->varno)->input;
+	Lookup lookup = {.definition = "", .predicate = ""};
 
-	return input != NULL &&
-		   (is_ours(input) || has_index(input->source->relid,
-										list_make1(index_expression(
-											program, (Node *) unconstify(Var *, column))),
-										"", false));
+	if (input == NULL || mm_is_ours(input))
+		return input != NULL;
+	lookup.leading =
+		list_make1(index_expression(program, (Node *) unconstify(Var *, column)));
+	return OidIsValid(mm_index_for(&lookup, input->source->relid));
 }
 
 static bool
@@ -219,14 +219,15 @@ calls_user_code(Node *node, void *arg)
  * An index on 1 / x would make the refresh of a parent fail for its child's sake, so
  * the tables of parents get indexes on plain columns only.
  */
-static bool
-can_be_indexed(const Input *input, Node *operand)
+bool
+mm_can_be_indexed(const Input *input, Node *operand)
 {
 	if (IsA(operand, Var))
 		return true;
 	if (contain_mutable_functions(operand) || type_is_rowtype(exprType(operand)))
 		return false;
-	return !is_ours(input) || (input->stage != NULL && !calls_user_code(operand, NULL));
+	return !mm_is_ours(input) ||
+		   (input->stage != NULL && !calls_user_code(operand, NULL));
 }
 
 static bool
@@ -236,8 +237,8 @@ is_sortable(const Node *operand)
 }
 
 /* A numeric of thousands of digits is too rare to plan for. */
-static bool
-is_bounded(const Node *operand)
+bool
+mm_is_bounded(const Node *operand)
 {
 	int32 typmod = exprTypmod(operand);
 	Oid type = getBaseTypeAndTypmod(exprType(operand), &typmod);
@@ -262,36 +263,68 @@ method_for_any_length(const Node *operand)
 			   : NULL;
 }
 
-/* "options" has what follows each operand, if anything does. */
-static void
-add_lookup(Program *program, const Input *input, const char *method, List *operands,
-		   List *options, Node *predicate)
+static char *
+index_element(Program *program, Node *operand, const char *direction)
+{
+	return psprintf(IsA(operand, Var) ? "%s%s" : "(%s)%s",
+					index_expression(program, operand), direction);
+}
+
+static Lookup *
+make_lookup(Program *program, const Input *input, const char *method, List *elements,
+			Node *predicate)
 {
 	Lookup *lookup = palloc0(sizeof(Lookup));
-	List *elements = NIL;
 
-	foreach_item(Node, operand, operands)
-	{
-		char *text = index_expression(program, operand);
-
-		if (options == NIL || item_index(operand) == 0)
-			lookup->leading = lappend(lookup->leading, text);
-		if (item_index(operand) < MAX_LOOKUP_COLUMNS)
-			elements = lappend(
-				elements,
-				psprintf(IsA(operand, Var) ? "%s%s" : "(%s)%s", text,
-						 options ? (char *) list_nth(options, item_index(operand)) : ""));
-	}
 	lookup->input = input;
 	lookup->predicate = predicate ? index_expression(program, predicate) : "";
 	lookup->definition = psprintf("%s(%s)%s%s", method, mm_names_join(elements, ", "),
 								  predicate ? " WHERE " : "", lookup->predicate);
+	return lookup;
+}
+
+/* Returns a lookup that will do, which may be an earlier one. */
+static Lookup *
+add_lookup(Program *program, const Input *input, const char *method, List *operands,
+		   Node *predicate)
+{
+	List *elements = NIL;
+	Lookup *lookup;
+
+	foreach_item(Node, operand, list_copy_head(operands, MAX_LOOKUP_COLUMNS))
+		elements = lappend(elements, index_element(program, operand, ""));
+	lookup = make_lookup(program, input, method, elements, predicate);
+	foreach_item(Node, operand, operands)
+		lookup->leading = lappend(lookup->leading, index_expression(program, operand));
 	foreach_item(Lookup, known, program->lookups)
 		if (known->input == input && strcmp(known->predicate, lookup->predicate) == 0 &&
 			is_spatial(known->definition) == is_spatial(lookup->definition) &&
 			mm_names_contain(lookup->leading, linitial(known->leading)))
-			return;
+			return known;
 	program->lookups = lappend(program->lookups, lookup);
+	return lookup;
+}
+
+static Lookup *
+add_ordered_lookup(Program *program, const Seek *seek)
+{
+	List *columns = list_concat_copy(seek->keys, seek->order);
+	List *elements = NIL;
+	Lookup *lookup;
+
+	foreach_item(SortedValue, column, columns)
+		elements = lappend(elements, index_element(program, column->value,
+												   mm_sorted_direction(column, false)));
+	lookup = make_lookup(program, seek->atom->input, "", elements, mm_seek_fits(seek));
+	lookup->seek = seek;
+	lookup->leading =
+		list_make1(index_expression(program, ((SortedValue *) linitial(columns))->value));
+	foreach_item(Lookup, known, program->lookups)
+		if (known->input == lookup->input && known->seek != NULL &&
+			strcmp(known->definition, lookup->definition) == 0)
+			return known;
+	program->lookups = lappend(program->lookups, lookup);
+	return lookup;
 }
 
 /* The rows of the atom are looked up by all these operands at once. */
@@ -305,18 +338,18 @@ want(Program *program, const Atom *atom, List *operands)
 		return;
 	foreach_item(Node, operand, operands)
 	{
-		if (!can_be_indexed(atom->input, operand))
+		if (!mm_can_be_indexed(atom->input, operand))
 			continue;
-		if (is_sortable(operand) && (!is_ours(atom->input) || is_bounded(operand)))
+		if (is_sortable(operand) && (!mm_is_ours(atom->input) || mm_is_bounded(operand)))
 			sortable = list_append_unique(sortable, operand);
 		else if (unbounded == NULL && method_for_any_length(operand) != NULL)
 			unbounded = operand;
 	}
 	if (sortable != NIL)
-		add_lookup(program, atom->input, "", sortable, NIL, NULL);
+		add_lookup(program, atom->input, "", sortable, NULL);
 	if (unbounded != NULL)
 		add_lookup(program, atom->input, method_for_any_length(unbounded),
-				   list_make1(unbounded), NIL, NULL);
+				   list_make1(unbounded), NULL);
 }
 
 /* For each atom that it is compared with: by equalities, or else by the rest. */
@@ -353,8 +386,8 @@ key_operands(List *keys, const Atom *atom)
 		{
 			Range *range = mm_key_range(key);
 
-			operands = lappend(operands,
-							   range ? (Node *) range->column : without_relabeling(key));
+			operands = lappend(operands, range ? (Node *) range->column
+											   : mm_without_relabeling(key));
 		}
 	return operands;
 }
@@ -370,7 +403,7 @@ want_for_keys(Program *program, const Term *term, List *keys)
 		List *operands = atom->input ? key_operands(keys, atom) : NIL;
 
 		foreach_item(Node, operand, operands)
-			if (IsA(operand, Var) && !is_ours(atom->input) &&
+			if (IsA(operand, Var) && !mm_is_ours(atom->input) &&
 				mm_is_indexed(program, (Var *) operand))
 				return;
 		if (list_length(operands) > (best ? list_length(key_operands(keys, best)) : 0))
@@ -380,83 +413,46 @@ want_for_keys(Program *program, const Term *term, List *keys)
 		want(program, best, key_operands(keys, best));
 }
 
-/* NULL unless the operand is a string. */
-static Node *
-byte_length(Node *operand)
+/* Returns whether it also finds whole groups, as the keyed rule may have to. */
+static bool
+want_for_seek(Program *program, const Atom *atom, const Seek *seek)
 {
-	Oid type = getBaseType(exprType(operand));
-
-	if (type == BPCHAROID || type == BYTEAOID)
-		return mm_call(type == BYTEAOID ? F_OCTET_LENGTH_BYTEA : F_OCTET_LENGTH_BPCHAR,
-					   list_make1(mm_cast(operand, type)));
-	return IsBinaryCoercible(type, TEXTOID)
-			   ? mm_call(F_OCTET_LENGTH_TEXT, list_make1(mm_cast(operand, TEXTOID)))
-			   : NULL;
-}
-
-/* Sorting takes over from the first column that has no bound and is no string. */
-static List *
-order_operands(const Atom *limit)
-{
-	const Term *rows = linitial(limit->rows->arms);
-	List *operands = NIL;
-
-	foreach_item(Key, key, limit->order)
-	{
-		Node *operand = list_nth(rows->outputs, key->column - 1);
-
-		if (item_index(key) == MAX_LOOKUP_COLUMNS ||
-			mm_sort_direction(operand, key) == NULL ||
-			(!is_bounded(operand) && byte_length(operand) == NULL))
-			break;
-		operands = lappend(operands, operand);
-	}
-	return operands;
-}
-
-/* The bytes in the longest of the operands that have no bound; NULL if all have one. */
-static Node *
-longest(List *operands)
-{
-	MinMaxExpr *greatest = makeNode(MinMaxExpr);
-
-	greatest->minmaxtype = INT8OID;
-	greatest->op = IS_GREATEST;
-	greatest->args = list_make1(mm_int8_constant(0));
-	foreach_item(Node, operand, operands)
-		if (!is_bounded(operand))
-			greatest->args =
-				lappend(greatest->args, mm_cast(byte_length(operand), INT8OID));
-	return list_length(greatest->args) > 1 ? (Node *) greatest : NULL;
-}
-
-Node *
-mm_fits_order_index(const Atom *limit)
-{
-	Node *length = longest(order_operands(limit));
-
-	return length ? mm_comparison(Int8LessOperator, length,
-								  mm_int8_constant(MAX_BOUNDED_BYTES))
-				  : NULL;
+	if (seek == NULL || (!mm_is_ours(seek->atom->input) && mm_groups_are_small(atom)))
+		return false;
+	(void) add_ordered_lookup(program, seek);
+	if (seek->longest != NULL)
+		(void) add_lookup(program, seek->atom->input, "", list_make1(seek->longest),
+						  negate_clause(mm_seek_fits(seek)));
+	return seek->longest == NULL && list_length(seek->keys) == list_length(atom->keys);
 }
 
 static void
-want_for_order(Program *program, const Atom *limit)
+want_for_slide(Program *program, Slide *slide)
 {
-	const Atom *rows = linitial(((Term *) linitial(limit->rows->arms))->atoms);
-	List *operands = order_operands(limit);
-	Node *fits = mm_fits_order_index(limit);
-	List *options = NIL;
+	const Seek *seek = mm_slide_seek(slide);
 
-	foreach_item(Node, operand, operands)
-		options =
-			lappend(options, pstrdup(mm_sort_direction(
-								 operand, list_nth(limit->order, item_index(operand)))));
-	if (operands != NIL)
-		add_lookup(program, rows->input, "", operands, options, fits);
-	if (fits != NULL)
-		add_lookup(program, rows->input, "", list_make1(longest(operands)), NIL,
-				   negate_clause(fits));
+	slide->ordered = add_ordered_lookup(program, seek);
+	if (seek->longest != NULL)
+		slide->too_long =
+			add_lookup(program, seek->atom->input, "",
+					   list_make1(((SortedValue *) linitial(seek->keys))->value),
+					   negate_clause(mm_seek_fits(seek)));
+}
+
+static void
+want_for_groups(Program *program, const Stage *stage, const Term *arm)
+{
+	const Atom *atom = mm_stage_operator(stage);
+	bool is_served = want_for_seek(program, atom, mm_leading_seek(atom, stage->leading));
+	Term *found;
+
+	foreach_item(Aggref, call, stage->totals ? atom->values : NIL)
+		if (list_nth_int(stage->totals->kinds, item_index(call)) == TOTAL_EXTREME &&
+			list_nth_int(stage->totals->positions, item_index(call)) > 0)
+			is_served |=
+				want_for_seek(program, atom, mm_extreme_seek(atom, call, arm, &found));
+	if (!is_served)
+		want_for_keys(program, arm, mm_arm_keys(atom, arm));
 }
 
 /* Running totals look up a group only when its least or greatest value leaves,
@@ -494,10 +490,9 @@ want_for_spatial_joins(Program *program, const Atom *atom, List *quals)
 	{
 		Node *operand = mm_spatial_operand(qual, atom);
 
-		if (operand != NULL && can_be_indexed(atom->input, operand) &&
-			(!is_ours(atom->input) || IsA(qual, FuncExpr)))
-			add_lookup(program, atom->input, SPATIAL_METHOD, list_make1(operand), NIL,
-					   NULL);
+		if (operand != NULL && mm_can_be_indexed(atom->input, operand) &&
+			(!mm_is_ours(atom->input) || IsA(qual, FuncExpr)))
+			add_lookup(program, atom->input, SPATIAL_METHOD, list_make1(operand), NULL);
 	}
 }
 
@@ -508,11 +503,11 @@ want_for_stage(Program *program, const Stage *stage)
 
 	if (stage->driver != NULL)
 		want_for_keys(program, stage->driver, stage->key_values);
-	else if (atom != NULL && atom->kind == ATOM_LIMIT)
-		want_for_order(program, atom);
+	else if (stage->slide != NULL)
+		want_for_slide(program, stage->slide);
 	else if (atom != NULL && recomputes(stage))
 		foreach_item(Term, arm, atom->rows->arms)
-			want_for_keys(program, arm, mm_arm_keys(atom, arm));
+			want_for_groups(program, stage, arm);
 
 	foreach_item(Term, arm, stage->arms)
 	{

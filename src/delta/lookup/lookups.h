@@ -6,9 +6,7 @@
 #define MM_LOOKUPS_H
 
 #include "datatype/timestamp.h"
-#include "utils/relcache.h"
-
-#include "delta/algebra/term.h"
+#include "delta/lookup/seek.h"
 
 /* More seconds than any zone's offset, or any change to it */
 #define ZONE_SLACK (26 * INT64CONST(3600))
@@ -55,16 +53,20 @@ extern Node *mm_searched_operand(const Comparison *comparison);
 extern List *mm_shifted_bounds(List *quals, const Atom *atom);
 
 extern bool mm_index_finds_values(Relation index);
-extern bool mm_has_index_for(const Lookup *lookup, Oid relid);
+extern Oid mm_index_for(const Lookup *lookup, Oid relid);
+
+/* Whether it is the table of a stage or a model, on which we build the indexes. */
+extern bool mm_is_ours(const Input *input);
+
+extern bool mm_can_be_indexed(const Input *input, Node *operand);
+
+/* Whether no value of its type is too long for a B-tree. */
+extern bool mm_is_bounded(const Node *operand);
+
+extern Node *mm_without_relabeling(Node *expression);
 
 /* Whether a column of an input has an index, or will be given one. */
 extern bool mm_is_indexed(Program *program, const Var *column);
-
-/*
- * For the LIMIT of a stage, the condition under which a row is in the index on
- * its order, or NULL if every row is.  The others have an index of their own.
- */
-extern Node *mm_fits_order_index(const Atom *limit);
 
 extern void mm_list_lookups(Program *program);
 

@@ -51,7 +51,9 @@ window_index(Windowing *windowing, WindowClause *clause)
 	for (int i = 0; i < list_length(windowing->references); i++)
 		if (list_nth_int(windowing->references, i) == (int) clause->winref)
 			return i;
-	*window = (Window){export_keys(windowing, clause->orderClause), clause->frameOptions};
+	*window = (Window){export_keys(windowing, clause->orderClause),
+					   clause->frameOptions,
+					   {clause->startInRangeFunc, clause->endInRangeFunc}};
 	atom->windows = lappend(atom->windows, window);
 	atom->bounds =
 		lappend(atom->bounds, mm_translate(clause->startOffset, windowing->scope));

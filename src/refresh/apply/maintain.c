@@ -10,6 +10,7 @@
 #include "refresh/apply/pending.h"
 #include "refresh/apply/recompute.h"
 #include "refresh/apply/rounds.h"
+#include "refresh/apply/slide.h"
 #include "refresh/binding/storage.h"
 
 #define MANY_CHANGES 30000
@@ -164,6 +165,8 @@ maintain_stage(Maintenance *maintenance, const Table *table)
 		apply_linear(output, sql, maintenance->environment);
 	else if (stage->rule == RULE_KEYED)
 		apply_keyed(output, sql, maintenance->environment);
+	else if (stage->rule == RULE_SLIDING)
+		mm_apply_sliding(output, sql, maintenance->environment);
 	else if (stage->rule == RULE_RECURSIVE)
 		mm_apply_recursive(output, sql, maintenance->environment);
 	else

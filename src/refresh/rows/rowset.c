@@ -101,15 +101,22 @@ mm_rows_publish(const RowSet *set, const char *name, QueryEnvironment *environme
 }
 
 RowSet *
-mm_changes_create(const Input *input)
+mm_weighted_rows_create(List *columns)
 {
 	static const Column weight = {WEIGHT_COLUMN, INT4OID, -1, InvalidOid};
+
+	return mm_rows_create(lappend(list_copy(columns), unconstify(Column *, &weight)));
+}
+
+RowSet *
+mm_changes_create(const Input *input)
+{
 	List *columns = NIL;
 
 	foreach_item(Column, column, input->columns)
 		if (bms_is_member(item_index(column) + 1, input->used))
 			columns = lappend(columns, column);
-	return mm_rows_create(lappend(columns, unconstify(Column *, &weight)));
+	return mm_weighted_rows_create(columns);
 }
 
 void

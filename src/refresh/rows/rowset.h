@@ -33,6 +33,9 @@ extern void mm_rows_next(RowSet *set, TupleTableSlot *row);
 extern void mm_rows_publish(const RowSet *set, const char *name,
 							QueryEnvironment *environment);
 
+/* Has a weight after these columns. */
+extern RowSet *mm_weighted_rows_create(List *columns);
+
 /* The change to an Input, as its stages expect it.  This one starts empty. */
 extern RowSet *mm_changes_create(const Input *input);
 extern void mm_changes_add(RowSet *changes, const Datum *values, const bool *nulls,
