@@ -40,6 +40,7 @@
 #include "query/clock.h"
 #include "query/instant.h"
 #include "query/meaning.h"
+#include "query/language.h"
 #include "query/signature.h"
 #include "query/sql_function.h"
 #include "query/stability.h"
@@ -562,5 +563,6 @@ mm_survey(const Analysis *analysis)
 	(void) walk_node((Node *) survey->query, &walk);
 	foreach_item(Source, source, survey->sources)
 		mm_sign_source(survey, source);
+	mm_sign_language(survey);
 	return survey;
 }

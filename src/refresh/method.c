@@ -204,12 +204,17 @@ rebuild(void *arg)
 	require_same_members(job->binding);
 }
 
-/* Trouble that another method would meet as well. */
+/*
+ * Trouble that another method would meet as well.  temp_file_limit is not such: sorting a
+ * large change can exceed it where the query itself does not.
+ */
 static bool
 is_environmental(const ErrorData *error)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
 
+	if (error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED)
+		return false;
 	return category == ERRCODE_INSUFFICIENT_RESOURCES ||
 		   category == ERRCODE_OPERATOR_INTERVENTION ||
 		   category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_TRANSACTION_ROLLBACK ||

@@ -33,3 +33,11 @@ def test_max_log_size_holds_for_all_the_partitions_of_a_source(db):
         db.assert_refresh("running", "SELECT count(body) FROM t")
         assert db.value("SELECT coalesce(sum(length(payload)), 0) FROM managed_internal.batches") < 64 * 1024
         db.assert_refresh("paused", "TABLE t", action)
+
+
+def test_temp_file_limit_falls_back_on_a_full_refresh(db):
+    query = "SELECT shop, sum(amount) FROM sales GROUP BY shop"
+    db.execute("CREATE TABLE sales AS SELECT g % 10 AS shop, g AS amount FROM generate_series(1, 20000) g; ANALYZE")
+    db.deploy("by_shop", query)
+    db.execute("UPDATE sales SET amount = -amount; SET work_mem = '64kB'; SET temp_file_limit = '64kB'")
+    db.assert_refresh("by_shop", query, "FULL")
