@@ -16,6 +16,21 @@ MUTANTS = {
         ("emit/keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
     "totals: a sum of nothing but NULLs is zero":
         ("cut/totals.c", "return mm_when(mm_is_positive(count), result);", "return result;", ("aggregate",)),
+    "leading: rows that tie for the last rank are left out":
+        ("cut/leading.c", "rank->winfnoid != F_ROW_NUMBER", "false", ("order",)),
+    "extremes: a max that leaves is replaced by the min":
+        ("emit/ordered.c", ".backward = is_greatest", ".backward = false", ("aggregate", "outer_join")),
+    "sliding: a function looks one row less far":
+        ("../refresh/apply/slide.c", "groups <= reach->groups", "groups < reach->groups", ("order",)),
+    "sliding: running totals are not carried on":
+        ("../refresh/apply/slide.c", "!mm_running_agree(walker->totals, walker->group)", "false", ("order",)),
+    "percentiles: the values read below the bookmark count twice":
+        ("emit/bookmark.c", "mm_coalesce(passed, mm_int8_constant(0))", "mm_int8_constant(0)", ("order",)),
+    "recursion: a change stops at its own round":
+        ("../refresh/apply/rounds.c", "run_step(rounds);",
+         "rounds->consumer ? run_step(rounds) : mm_rows_clear(rounds->last_change);", ("recursion",)),
+    "recursion: no later round takes over a row":
+        ("../refresh/apply/derivations.c", "make_due(derivations, other);", "continue;", ("recursion",)),
     "clock: a row that lies on the new bound is missed":
         ("lookup/threshold.c", 'mm_apply("<=", operand, high)', 'mm_apply("<", operand, high)', ("clock", "now")),
     "clock: time stands still inside outer joins and subqueries":
