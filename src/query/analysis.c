@@ -12,6 +12,8 @@
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
@@ -48,15 +50,23 @@ typedef struct Analyzer
 
 typedef struct ParentSearch
 {
+	const Model *model;
 	bool (*is_model)(const char *name, void *arg);
 	void *arg;
 	List *names;
 } ParentSearch;
 
+/* On Snowflake, shop.orders may read lake.shop.orders, which is another table. */
 static void
-note_parent(ParentSearch *search, const char *name)
+note_parent(ParentSearch *search, const char *catalog, const char *name)
 {
-	if (!mm_names_contain(search->names, name))
+	const Model *model = search->model;
+	bool is_namesake =
+		catalog != NULL && strcmp(name, model->name) == 0 &&
+		pg_strcasecmp(catalog, model->catalog ? model->catalog
+											  : get_database_name(MyDatabaseId)) != 0;
+
+	if (!is_namesake && !mm_names_contain(search->names, name))
 		search->names = lappend(search->names, pstrdup(name));
 }
 
@@ -67,7 +77,7 @@ note_written_parent(const char *catalog, const char *name, void *arg)
 
 	if (!search->is_model(name, search->arg))
 		return NULL;
-	note_parent(search, name);
+	note_parent(search, catalog, name);
 	return name;
 }
 
@@ -75,7 +85,7 @@ List *
 mm_model_parent_names(const Model *model, bool (*is_model)(const char *name, void *arg),
 					  void *arg)
 {
-	ParentSearch search = {is_model, arg};
+	ParentSearch search = {model, is_model, arg};
 
 	if (model->query == NULL)
 		return NIL;
@@ -90,7 +100,7 @@ mm_model_parent_names(const Model *model, bool (*is_model)(const char *name, voi
 									  reference->name->relname, is_model, arg);
 
 		if (name != NULL)
-			note_parent(&search, name);
+			note_parent(&search, reference->name->catalogname, name);
 	}
 	return search.names;
 }

@@ -18,13 +18,26 @@
 #define CURRENT_WAREHOUSE "CURRENT_WAREHOUSE()"
 #define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$"
 
+#define MAX_DAYS 90
+
 #define is_among(key, keys) is_in_array(key, keys, lengthof(keys))
 
-/* These become words between CREATE and TABLE. */
-static const char *const modifier_keys[] = {"creatable_type", "transient", "secure"};
+/* The first three become words between CREATE and TABLE; the last is for this database.
+ */
+static const char *const unsent_keys[] = {"creatable_type", "transient", "secure",
+										  "audit_refreshes"};
 
 static const char *const dynamic_keys[] = {"target_lag", "warehouse", "refresh_mode",
 										   "initialize", "initialization_warehouse"};
+
+/* Unlike those above, they would change the rows of another kind if left out. */
+static const char *const dynamic_only_keys[] = {"scheduler",	 "require user",
+												"frozen where",	 "immutable where",
+												"backfill from", "execute as"};
+
+static const char *const iceberg_keys[] = {
+	"external_volume", "catalog",	  "base_location",	 "target_file_size",
+	"partition by",	   "path_layout", "iceberg_version", "table_properties"};
 
 static const char *const retention_keys[] = {"data_retention_time_in_days",
 											 "max_data_extension_time_in_days"};
@@ -220,7 +233,7 @@ make_clause(const char *key, const char *value, bool assigns)
 static bool
 applies(const RemoteTable *table, const char *key)
 {
-	if (is_among(key, modifier_keys) ||
+	if (is_among(key, unsent_keys) ||
 		(strcmp(key, "comment") == 0 && table->model->description != NULL))
 		return false;
 	if (is_among(key, retention_keys))
@@ -271,6 +284,28 @@ mm_snowflake_clauses(const RemoteTable *table)
 	return clauses;
 }
 
+const Clause *
+mm_snowflake_find_clause(const List *clauses, const char *key)
+{
+	foreach_item(Clause, clause, clauses)
+	{
+		if (strcmp(clause->key, key) == 0)
+			return clause;
+	}
+	return NULL;
+}
+
+const char *
+mm_snowflake_own_warehouse(const Model *model)
+{
+	const Property *property = mm_model_property(model, "warehouse");
+
+	if (property == NULL || pg_strcasecmp(property->value, CURRENT_WAREHOUSE) == 0)
+		return NULL;
+	return property->form == PROPERTY_QUOTED ? psprintf("\"%s\"", property->value)
+											 : property->value;
+}
+
 /* "transient", "transient = true" and SQLMesh's "creatable_type = TRANSIENT" agree. */
 static bool
 has_modifier(const Model *model, const char *word)
@@ -301,4 +336,62 @@ mm_snowflake_created_type(const RemoteTable *table)
 	if (has_modifier(model, modifier))
 		return psprintf("%s %s", upper_case(modifier), object);
 	return pstrdup(object);
+}
+
+bool
+mm_snowflake_view_is_guarded(const Model *model)
+{
+	foreach_item(Property, property, model->properties)
+	{
+		if (property->form == PROPERTY_CLAUSE && strncmp(property->key, "copy ", 5) != 0)
+			return true;
+	}
+	return has_modifier(model, "secure");
+}
+
+/* Why Snowflake would refuse it, or NULL. */
+static const char *
+objection(const Model *model, const Property *property)
+{
+	const char *key = property->key;
+	bool is_retention = strcmp(key, "data_retention_time_in_days") == 0;
+
+	if (is_among(key, dynamic_only_keys) && model->kind != KIND_MANAGED)
+		return "Only a dynamic table has it, so the kind must be MANAGED.";
+	if (is_among(key, iceberg_keys) && model->table_format == NULL)
+		return "Only an Iceberg table has it, which takes table_format iceberg.";
+	if (is_among(key, retention_keys) && model->kind != KIND_VIEW &&
+		(is_retention ? model->retention_days : model->max_extension_days) > MAX_DAYS)
+		return "It can be at most " CppAsString2(MAX_DAYS) " days.";
+	if (is_retention && model->retention_days > 1 && has_modifier(model, "transient"))
+		return "A transient table keeps at most 1 day.";
+	if (model->kind != KIND_MANAGED)
+		return NULL;
+	if (strcmp(key, "scheduler") == 0 && pg_strcasecmp(property->value, "enable") != 0)
+		return "A table with a target lag must have its scheduler enabled.";
+	if (strcmp(key, "require user") == 0 && !model->initialize_on_schedule)
+		return "It takes initialize = ON_SCHEDULE.";
+	if (strcmp(key, "start at") == 0 || strcmp(key, "refresh using") == 0)
+		return "It is for a table that is refreshed by a statement, not from a query.";
+	if (strcmp(key, "catalog") == 0 && pg_strcasecmp(property->value, "snowflake") != 0)
+		return "The catalog of a dynamic Iceberg table is 'SNOWFLAKE'.";
+	if ((strcmp(key, "transient") == 0 || strcmp(key, "creatable_type") == 0) &&
+		model->table_format != NULL && has_modifier(model, "transient"))
+		return "A dynamic Iceberg table cannot be transient.";
+	return NULL;
+}
+
+void
+mm_snowflake_check_properties(const Model *model)
+{
+	foreach_item(Property, property, model->properties)
+	{
+		const char *why = objection(model, property);
+
+		if (why != NULL)
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("model \"%s\" cannot have this %s on Snowflake",
+								   model->name, property->key),
+							errdetail("%s", why)));
+	}
 }

@@ -22,6 +22,19 @@ typedef struct Clause
  */
 extern List *mm_snowflake_clauses(const RemoteTable *table);
 
+/* NULL if none of the Clauses has this key. */
+extern const Clause *mm_snowflake_find_clause(const List *clauses, const char *key);
+
+/* Whether a VIEW is secure, or has a policy or a tag, which its query alone would lack.
+ */
+extern bool mm_snowflake_view_is_guarded(const Model *model);
+
+/* The model's own warehouse, written like the target's option; or NULL. */
+extern const char *mm_snowflake_own_warehouse(const Model *model);
+
+/* Refuses properties that Snowflake's manual rules out, alone or together. */
+extern void mm_snowflake_check_properties(const Model *model);
+
 /* What CREATE says that it makes: "TRANSIENT DYNAMIC ICEBERG TABLE". */
 extern char *mm_snowflake_created_type(const RemoteTable *table);
 

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "datatype/timestamp.h"
 #include "utils/formatting.h"
 
 #include "common/lists.h"
@@ -68,7 +67,8 @@ column_description(const Model *model, const char *column)
 {
 	foreach_item(DefElem, description, model->column_descriptions)
 	{
-		if (strcmp(description->defname, column) == 0)
+		if (strcmp(mm_snowflake_fold(description->defname), mm_snowflake_fold(column)) ==
+			0)
 			return strVal(description->arg);
 	}
 	return NULL;
@@ -135,11 +135,39 @@ mm_snowflake_readable_create(const Model *model, const RemoteQuery *query)
 		query);
 }
 
-char *
-mm_snowflake_reload(const RemoteTable *table, const RemoteQuery *query)
+/* Only the AS before the query starts a line, outside brackets and strings. */
+RemoteQuery *
+mm_snowflake_query_in(const char *creation)
 {
-	return psprintf("INSERT OVERWRITE INTO %s\n%s", mm_snowflake_quote_name(table->name),
-					query->text);
+	const Token *token = mm_tokenize(creation, SYNTAX_SNOWFLAKE);
+	RemoteQuery *query = palloc0(sizeof(RemoteQuery));
+
+	for (; !mm_token_is(token, "as") || token->start[-1] != '\n';
+		 token = mm_token_skip(token))
+	{
+		if (token->kind == TOKEN_END)
+			elog(ERROR, "could not find the query in \"%s\"", creation);
+		if (token->closer > 0 && memchr(creation, '\n', token->start - creation) == NULL)
+			foreach_item(Span, column, mm_span_items((Span){token, mm_token_skip(token)}))
+				query->column_names =
+					lappend(query->column_names, mm_token_value(column->first));
+	}
+	query->text = pstrdup(token[1].start);
+	return query;
+}
+
+/* Unlike a new table, it may be read at once, so it does not wait for its schedule. */
+char *
+mm_snowflake_recreate(const RemoteTable *table, const char *creation)
+{
+	Model model = *table->model;
+	RemoteTable copy = *table;
+
+	model.properties =
+		list_delete_ptr(list_copy(model.properties),
+						unconstify(Property *, mm_model_property(&model, "initialize")));
+	copy.model = &model;
+	return mm_snowflake_create(&copy, mm_snowflake_query_in(creation));
 }
 
 char *
@@ -164,29 +192,22 @@ refuse_change(const Model *model, const char *what)
 			 errhint("Change the model's stamp as well, to build a new version.")));
 }
 
-static const Clause *
-find_clause(List *clauses, const char *key)
-{
-	foreach_item(Clause, clause, clauses)
-	{
-		if (strcmp(clause->key, key) == 0)
-			return clause;
-	}
-	return NULL;
-}
-
 /* Returns what follows the name in ALTER, or NULL if there is nothing to do. */
 static const char *
 clause_action(const Model *model, const Clause *clause, bool removed)
 {
 	const char *key = clause->key;
 
-	/* These count at creation only; another refresh_mode is another version. */
+	/* These count at creation only, or have one value; another refresh_mode is another
+	 * version. */
 	if (strcmp(key, "INITIALIZE") == 0 || strcmp(key, "REFRESH_MODE") == 0 ||
-		strcmp(key, "COPY GRANTS") == 0)
+		strcmp(key, "COPY GRANTS") == 0 || strcmp(key, "SCHEDULER") == 0)
 		return NULL;
 	if (strcmp(key, CLUSTER_BY_KEY) == 0)
 		return removed ? "DROP CLUSTERING KEY" : clause->text;
+	if (strcmp(key, "EXTERNAL_VOLUME") == 0 || strcmp(key, "CATALOG") == 0 ||
+		strcmp(key, "BASE_LOCATION") == 0)
+		refuse_change(model, key);
 	if (!clause->assigns && strcmp(key, "FROZEN WHERE") != 0 &&
 		strcmp(key, "IMMUTABLE WHERE") != 0)
 		refuse_change(model, key);
@@ -203,13 +224,13 @@ clause_actions(const RemoteTable *table, const RemoteTable *old_table)
 
 	foreach_item(Clause, old, old_clauses)
 	{
-		if (find_clause(clauses, old->key) == NULL &&
+		if (mm_snowflake_find_clause(clauses, old->key) == NULL &&
 			(action = clause_action(table->model, old, true)) != NULL)
 			actions = lappend(actions, pstrdup(action));
 	}
 	foreach_item(Clause, clause, clauses)
 	{
-		const Clause *old = find_clause(old_clauses, clause->key);
+		const Clause *old = mm_snowflake_find_clause(old_clauses, clause->key);
 
 		if ((old == NULL || strcmp(old->text, clause->text) != 0) &&
 			(action = clause_action(table->model, clause, false)) != NULL)
@@ -265,32 +286,4 @@ mm_snowflake_alter(const RemoteTable *table, const Model *before)
 			lappend(statements, psprintf("ALTER %s %s %s", type,
 										 mm_snowflake_quote_name(table->name), action));
 	return statements;
-}
-
-void
-mm_snowflake_check_lag(const Model *model, List *upstream)
-{
-	if (model->kind != KIND_MANAGED || model->target_lag == LAG_DOWNSTREAM)
-		return;
-	if (model->target_lag < USECS_PER_MINUTE)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("target_lag of model \"%s\" must be at least 1 minute on Snowflake",
-					model->name),
-			 errdetail("It is '%s'.", mm_model_property(model, "target_lag")->value)));
-
-	foreach_item(Model, parent, upstream)
-	{
-		if (parent->target_lag > model->target_lag)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg(
-					 "target_lag of model \"%s\" cannot be shorter than that of its parent \"%s\" on Snowflake",
-					 model->name, parent->name),
-				 errdetail("They are '%s' and '%s'.", mm_snowflake_lag(model->target_lag),
-						   mm_snowflake_lag(parent->target_lag)),
-				 errhint("Lengthen the one, or set the parent's to DOWNSTREAM.")));
-	}
 }

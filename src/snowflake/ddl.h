@@ -42,8 +42,11 @@ extern char *mm_snowflake_create_schema(const RemoteName *name);
  */
 extern char *mm_snowflake_create(const RemoteTable *table, const RemoteQuery *query);
 
-/* Reloads a FULL model's table in one atomic statement. */
-extern char *mm_snowflake_reload(const RemoteTable *table, const RemoteQuery *query);
+/* The query that such a statement has, and the names of the columns that it lists. */
+extern RemoteQuery *mm_snowflake_query_in(const char *creation);
+
+/* The same statement again, with the properties that the table has now. */
+extern char *mm_snowflake_recreate(const RemoteTable *table, const char *creation);
 
 /* The ALTERs that take a table from the properties of "before" to its own; may be NIL. */
 extern List *mm_snowflake_alter(const RemoteTable *table, const Model *before);
@@ -67,11 +70,5 @@ extern char *mm_snowflake_resolve_warehouses(const char *statement,
 
 /* A Model.target_lag as Snowflake takes it, unquoted: "90 minutes" or "DOWNSTREAM". */
 extern char *mm_snowflake_lag(int64 target_lag);
-
-/*
- * Refuses a lag under a minute, or shorter than that of one of "upstream": the
- * MANAGED Models that this one reads, directly or through DOWNSTREAM ones.
- */
-extern void mm_snowflake_check_lag(const Model *model, List *upstream);
 
 #endif

@@ -4,25 +4,18 @@
  *
  * Each function compares what is wanted with the ledger, so deploying again
  * after a failure queues just what is left.  The order keeps every view
- * readable wherever sending stops: properties, tables, views, and only then
- * the suspension of what the views have left.
+ * readable wherever sending stops: properties, tables, audits, views, grants,
+ * and only then the suspension of what the views have left.
  */
 #include "postgres.h"
 
 #include "common/lists.h"
+#include "snowflake/audits.h"
+#include "snowflake/clauses.h"
 #include "snowflake/deploy.h"
+#include "snowflake/grants.h"
+#include "snowflake/reload.h"
 #include "snowflake/wanted.h"
-
-static void
-queue_command(Ledger *ledger, const RemoteObject *table, Effect effect,
-			  const char *command, List *needs)
-{
-	OutboxEntry entry = mm_entry_for(
-		table, effect, psprintf("ALTER DYNAMIC TABLE %s %s", table->name, command));
-
-	entry.needs = needs;
-	mm_ledger_queue(ledger, entry);
-}
 
 static void
 queue_schema(Ledger *ledger, const Model *model, const RemoteName *name)
@@ -76,15 +69,14 @@ make_room_for_lag(Ledger *ledger, const RemoteObject *parent, int64 lag)
 	{
 		const RemoteObject *reader = list_nth(readers, i);
 		Model model = *reader->model;
-		RemoteTable table = {.model = &model,
-							 .warehouse = ledger->account->warehouse_option};
+		RemoteTable table;
 
 		if (!reader->exists || !mm_object_is_dynamic(reader) ||
 			model.target_lag == LAG_DOWNSTREAM || model.target_lag >= lag)
 			continue;
 		model.target_lag = lag;
-		table.name = mm_snowflake_physical_name(&model, reader->creation->version, false,
-												ledger->account->database);
+		table = mm_object_table(ledger, reader);
+		table.model = &model;
 		alter(ledger, reader, &table, reader->snapshot_id);
 	}
 }
@@ -116,34 +108,6 @@ alter_tables(Ledger *ledger, const List *wanted_tables)
 	}
 }
 
-void
-mm_remote_load(Ledger *ledger, const Lineup *lineup, Member *member)
-{
-	const RemoteObject *table = mm_ledger_find(ledger, member->name);
-
-	if (mm_object_is_dynamic(table))
-		queue_command(ledger, table, EFFECT_LOAD, "REFRESH", NIL);
-	else
-		mm_ledger_queue(
-			ledger, mm_entry_for(table, EFFECT_LOAD,
-								 mm_snowflake_reload(&member->table,
-													 mm_lineup_query(lineup, member))));
-}
-
-/* Filling a plain table from an ON_SCHEDULE one that has yet to refresh would fail. */
-static void
-initialize_parents(Ledger *ledger, const Lineup *lineup, const Member *member)
-{
-	foreach_item(Member, parent, mm_member_upstream(member, mm_member_has_rows))
-	{
-		const RemoteObject *table = mm_ledger_find(ledger, parent->name);
-
-		if (mm_object_is_dynamic(table) && table->model->initialize_on_schedule &&
-			table->loaded_at == table->creation->queued_at)
-			mm_remote_load(ledger, lineup, parent);
-	}
-}
-
 static void
 build(Ledger *ledger, const Lineup *lineup, Member *member, const WantedTable *wanted)
 {
@@ -163,9 +127,34 @@ build(Ledger *ledger, const Lineup *lineup, Member *member, const WantedTable *w
 	foreach_item(Member, parent, member->parents)
 		entry.reads = lappend(entry.reads, pstrdup(parent->name));
 	if (mm_member_has_rows(member) && !mm_member_is_dynamic(member))
-		initialize_parents(ledger, lineup, member);
+	{
+		entry.warehouse = mm_snowflake_own_warehouse(model);
+		mm_remote_catch_up(ledger, entry.reads);
+	}
 	queue_schema(ledger, model, wanted->table.name);
 	mm_ledger_queue(ledger, entry);
+	mm_ledger_find(ledger, wanted->name)->fresh = !model->initialize_on_schedule;
+}
+
+void
+mm_remote_rebuild(Ledger *ledger, const RemoteObject *object, const RemoteTable *table)
+{
+	queue_schema(ledger, table->model, table->name);
+	mm_ledger_queue(
+		ledger, mm_entry_for(object, EFFECT_LOAD,
+							 mm_snowflake_recreate(table, object->creation->statement)));
+}
+
+/*
+ * A table that was suspended for longer than its sources keep their changes can never
+ * refresh again, and only Snowflake knows.  If no view shows it, it can be replaced.
+ */
+static const char *
+replacement(const RemoteObject *table, const WantedTable *wanted)
+{
+	return mm_ledger_viewer(table)
+			   ? NULL
+			   : mm_snowflake_recreate(&wanted->table, table->creation->statement);
 }
 
 /* Those of the tables that exist, and are to be as "suspended" says, but are not. */
@@ -175,11 +164,15 @@ set_schedules(Ledger *ledger, const List *wanted_tables, bool suspended)
 	foreach_item(WantedTable, wanted, wanted_tables)
 	{
 		const RemoteObject *table = mm_ledger_find(ledger, wanted->name);
+		OutboxEntry entry;
 
-		if (table != NULL && mm_object_is_dynamic(table) &&
-			wanted->suspended == suspended && table->suspended != suspended)
-			queue_command(ledger, table, suspended ? EFFECT_SUSPEND : EFFECT_RESUME,
-						  suspended ? "SUSPEND" : "RESUME", NIL);
+		if (table == NULL || !mm_object_is_dynamic(table) ||
+			wanted->suspended != suspended || table->suspended == suspended)
+			continue;
+		entry = mm_entry_altering(table, suspended ? EFFECT_SUSPEND : EFFECT_RESUME,
+								  suspended ? "SUSPEND" : "RESUME");
+		entry.fallback = suspended ? NULL : replacement(table, wanted);
+		mm_ledger_queue(ledger, entry);
 	}
 }
 
@@ -189,7 +182,7 @@ provide_tables(Ledger *ledger, const Lineup *lineup, const List *wanted_tables)
 {
 	foreach_item(Member, member, lineup->members)
 	{
-		const RemoteObject *table = mm_ledger_find(ledger, member->name);
+		RemoteObject *table = mm_ledger_find(ledger, member->name);
 		const WantedTable *wanted = mm_wanted_table(wanted_tables, member->name);
 
 		if (wanted == NULL)
@@ -198,7 +191,25 @@ provide_tables(Ledger *ledger, const Lineup *lineup, const List *wanted_tables)
 			build(ledger, lineup, member, wanted);
 		else if (mm_member_has_rows(member) && !member->table.preview &&
 				 mm_ledger_viewer(table) == NULL)
-			mm_remote_load(ledger, lineup, member);
+			mm_remote_load(ledger, table, wanted->table.model,
+						   replacement(table, wanted));
+	}
+}
+
+/* What follows in the sequence is cancelled if one fails. */
+static void
+queue_audits(Ledger *ledger, const List *audits)
+{
+	foreach_item(RemoteAudit, audit, audits)
+	{
+		mm_remote_catch_up(ledger, audit->reads);
+		mm_ledger_queue(
+			ledger, (OutboxEntry){.model = audit->model->name,
+								  .statement = audit->query,
+								  .object = "",
+								  .reads = audit->reads,
+								  .warehouse = mm_snowflake_own_warehouse(audit->model),
+								  .audit = audit->name});
 	}
 }
 
@@ -249,11 +260,26 @@ move_views(Ledger *ledger, const char *environment, const Lineup *lineup)
 			queue_schema(ledger, member->table.model,
 						 mm_snowflake_view_name(member->table.model, environment,
 												account->database));
+		else
+			mm_remote_revoke(ledger, view, member->snapshot);
 		if (view == NULL || strcmp(view->creation->statement, entry.statement) != 0)
 			mm_ledger_queue(ledger, entry);
 	}
 	foreach_item(RemoteObject, view, unwanted)
 		queue_drop(ledger, view, NIL);
+}
+
+/* After all the views have moved, so that a misspelled role leaves none behind. */
+static void
+grant_views(Ledger *ledger, const char *environment, const Lineup *lineup)
+{
+	foreach_item(Member, member, lineup->members)
+	{
+		const char *view =
+			mm_remote_pointer(ledger->account, environment, member->snapshot).object;
+
+		mm_remote_grant(ledger, mm_ledger_find(ledger, view), member->snapshot);
+	}
 }
 
 /* Also those that an earlier deployment failed to stop.  No failure holds up another. */
@@ -263,12 +289,15 @@ suspend_superseded(Ledger *ledger, const List *wanted_tables)
 	for (int i = list_length(ledger->objects) - 1; i >= 0; i--)
 	{
 		const RemoteObject *table = list_nth(ledger->objects, i);
+		OutboxEntry entry;
 
 		if (!table->exists || !mm_object_is_dynamic(table) || table->suspended ||
 			mm_wanted_table(wanted_tables, table->name) || mm_ledger_viewer(table))
 			continue;
 		mm_ledger_start_sequence(ledger, ledger->role);
-		queue_command(ledger, table, EFFECT_SUSPEND, "SUSPEND", ledger->moves);
+		entry = mm_entry_altering(table, EFFECT_SUSPEND, "SUSPEND");
+		entry.needs = ledger->moves;
+		mm_ledger_queue(ledger, entry);
 	}
 }
 
@@ -305,7 +334,7 @@ with_upstream(const Ledger *ledger, List *names)
 
 void
 mm_remote_deploy(Ledger *ledger, const char *environment, const Lineup *lineup,
-				 List *shifted)
+				 List *audits, List *shifted)
 {
 	List *wanted_tables = mm_wanted_tables(ledger->account);
 	List *concerned;
@@ -318,8 +347,10 @@ mm_remote_deploy(Ledger *ledger, const char *environment, const Lineup *lineup,
 	alter_tables(ledger, wanted_named(wanted_tables, with_upstream(ledger, shifted)));
 	set_schedules(ledger, concerned, false);
 	provide_tables(ledger, lineup, concerned);
+	queue_audits(ledger, audits);
 	move_views(ledger, environment, lineup);
 	set_schedules(ledger, concerned, true);
+	grant_views(ledger, environment, lineup);
 	suspend_superseded(ledger, wanted_tables);
 }
 

@@ -9,18 +9,20 @@
 #include "snowflake/lineup.h"
 
 /*
- * Makes the environment's tables and views those of the lineup.  "shifted" has
- * the quoted names of other tables of which something else is asked now.
+ * Makes the environment's tables and views those of the lineup, if the RemoteAudits
+ * pass.  "shifted" has the quoted names of other tables of which something else is
+ * asked now.
  */
 extern void mm_remote_deploy(Ledger *ledger, const char *environment,
-							 const Lineup *lineup, List *shifted);
+							 const Lineup *lineup, List *audits, List *shifted);
 
 /* Suspends or resumes the tables so named.  The "resumed" may have stopped by themselves.
  */
 extern void mm_remote_adjust(Ledger *ledger, List *shifted, List *resumed);
 
-/* Refreshes a dynamic table, or reloads a plain one. */
-extern void mm_remote_load(Ledger *ledger, const Lineup *lineup, Member *member);
+/* Builds a version's table or view again, from the query that it was first sent. */
+extern void mm_remote_rebuild(Ledger *ledger, const RemoteObject *object,
+							  const RemoteTable *table);
 
 /* Drops an object, after whatever was left behind that reads it. */
 extern void mm_remote_drop(Ledger *ledger, const RemoteObject *object);

@@ -14,7 +14,7 @@
 
 #include "capture/capture.h"
 #include "common/lists.h"
-#include "snowflake/ddl.h"
+#include "snowflake/client/client.h"
 #include "snowflake/ledger.h"
 
 RemoteObject *
@@ -44,6 +44,18 @@ mm_object_type(const RemoteObject *object)
 	return mm_snowflake_object_type(mm_object_is_view(object) ? KIND_VIEW
 															  : object->model->kind,
 									object->creation->preview);
+}
+
+RemoteTable
+mm_object_table(const Ledger *ledger, const RemoteObject *object)
+{
+	const OutboxEntry *creation = object->creation;
+
+	return (RemoteTable){object->model,
+						 mm_snowflake_physical_name(object->model, creation->version,
+													creation->preview,
+													ledger->account->database),
+						 creation->preview, ledger->account->warehouse_option};
 }
 
 static Model *
@@ -113,6 +125,7 @@ replay(Ledger *ledger, const OutboxEntry *entry)
 			object->model = properties_of(entry);
 			object->snapshot_id = entry->snapshot_id;
 			object->half_set = NULL;
+			object->altered = true;
 			object->altered_by = pending;
 			break;
 		case EFFECT_SUSPEND:
@@ -219,6 +232,14 @@ mm_ledger_start_sequence(Ledger *ledger, const char *role)
 	ledger->schemas = NIL;
 }
 
+void
+mm_ledger_tag(Ledger *ledger, const char *environment, int64 deployment)
+{
+	ledger->query_tag =
+		psprintf(QUERY_TAG " environment=%s%s", environment,
+				 deployment ? psprintf(" deployment=" INT64_FORMAT, deployment) : "");
+}
+
 static void
 need(OutboxEntry *entry, int id)
 {
@@ -258,9 +279,11 @@ mm_ledger_queue(Ledger *ledger, OutboxEntry entry)
 		mm_outbox_set_sender(target, mm_database_identity(), false);
 	*queued = entry;
 	queued->queued_by = ledger->role;
+	queued->query_tag = ledger->query_tag;
 	add_needs(ledger, queued);
 	mm_outbox_add(target, queued);
 	ledger->previous = queued->id;
+	ledger->has_queued = true;
 	replay(ledger, queued);
 }
 
@@ -276,4 +299,11 @@ mm_entry_for(const RemoteObject *object, Effect effect, const char *statement)
 		.version = object->creation->version,
 		.preview = object->creation->preview,
 	};
+}
+
+OutboxEntry
+mm_entry_altering(const RemoteObject *table, Effect effect, const char *action)
+{
+	return mm_entry_for(table, effect,
+						psprintf("ALTER DYNAMIC TABLE %s %s", table->name, action));
 }

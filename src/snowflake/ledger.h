@@ -9,6 +9,7 @@
 #include "common/names.h"
 #include "model/model.h"
 #include "snowflake/client/account.h"
+#include "snowflake/ddl.h"
 
 /* A version's table or view, or an environment's view of one. */
 typedef struct RemoteObject
@@ -20,8 +21,10 @@ typedef struct RemoteObject
 	int snapshot_id; /* whence they came */
 	Model *half_set; /* those of a later change, if only part of it succeeded */
 	List *readers;	 /* see mm_ledger_readers() */
+	bool altered;	 /* since its creation; for a view, that its grants were sent */
 	bool suspended;
 	TimestampTz loaded_at;
+	bool fresh; /* this ledger has queued what fills it */
 
 	/* The entries that will make it so; zero for those that have succeeded. */
 	int created_or_dropped_by;
@@ -35,8 +38,11 @@ typedef struct Ledger
 	NameMap *by_name;
 	List *moves; /* pending entries, after which every view has moved */
 
+	bool has_queued;
+
 	/* The sequence being queued */
 	const char *role;
+	const char *query_tag;
 	int previous;
 	List *schemas;
 } Ledger;
@@ -65,6 +71,12 @@ extern bool mm_object_is_view(const RemoteObject *object); /* an environment's *
 extern bool mm_object_is_dynamic(const RemoteObject *object);
 extern const char *mm_object_type(const RemoteObject *object);
 
+/* A version's table or view, with the properties that were last set. */
+extern RemoteTable mm_object_table(const Ledger *ledger, const RemoteObject *object);
+
+/* Names these in the tag of what is queued from now on; "deployment" may be zero. */
+extern void mm_ledger_tag(Ledger *ledger, const char *environment, int64 deployment);
+
 /*
  * Each statement needs the one before it, until a new sequence is started.  A
  * ledger starts with one that the current user sends.
@@ -80,5 +92,9 @@ extern void mm_ledger_queue(Ledger *ledger, OutboxEntry entry);
 /* An entry for an existing object. */
 extern OutboxEntry mm_entry_for(const RemoteObject *object, Effect effect,
 								const char *statement);
+
+/* The same with ALTER DYNAMIC TABLE, and what follows the name. */
+extern OutboxEntry mm_entry_altering(const RemoteObject *table, Effect effect,
+									 const char *action);
 
 #endif

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "common/lists.h"
+#include "snowflake/clauses.h"
 #include "snowflake/lineup.h"
 
 RemoteTable
@@ -36,13 +37,15 @@ remote_parent(const Model *model, RemoteName *name, const RemoteQuery *query)
 	return parent;
 }
 
-static Member *
-new_member(const Lineup *lineup, const Account *account, const ModelSnapshot *snapshot)
+Member *
+mm_lineup_add(Lineup *lineup, const ModelSnapshot *snapshot)
 {
 	Member *member = palloc0(sizeof(Member));
 
 	member->snapshot = snapshot;
-	member->table = mm_remote_table(account, snapshot);
+	member->table = mm_remote_table(lineup->account, snapshot);
+	member->inlined =
+		!mm_member_has_rows(member) && !mm_snowflake_view_is_guarded(snapshot->model);
 	member->name = mm_snowflake_quote_name(member->table.name);
 	foreach_item(char, name, snapshot->parents)
 	{
@@ -53,6 +56,7 @@ new_member(const Lineup *lineup, const Account *account, const ModelSnapshot *sn
 				 name);
 		member->parents = lappend(member->parents, parent);
 	}
+	lineup->members = lappend(lineup->members, member);
 	return member;
 }
 
@@ -61,14 +65,14 @@ mm_lineup(const Account *account, List *snapshots)
 {
 	Lineup *lineup = palloc0(sizeof(Lineup));
 
+	lineup->account = account;
 	foreach_item(ModelSnapshot, snapshot, snapshots)
 	{
 		if (snapshot->model->kind == KIND_EXTERNAL)
 			lineup->externals =
 				lappend(lineup->externals, remote_parent(snapshot->model, NULL, NULL));
 		else
-			lineup->members =
-				lappend(lineup->members, new_member(lineup, account, snapshot));
+			(void) mm_lineup_add(lineup, snapshot);
 	}
 	return lineup;
 }
@@ -84,19 +88,26 @@ mm_lineup_member(const Lineup *lineup, const char *model)
 	return NULL;
 }
 
+RemoteQuery *
+mm_lineup_translate(const Lineup *lineup, const Model *model, const List *parents)
+{
+	List *remote = NIL;
+
+	check_stack_depth();
+	foreach_item(Member, parent, parents)
+		remote =
+			lappend(remote, remote_parent(parent->table.model,
+										  parent->inlined ? NULL : parent->table.name,
+										  mm_lineup_query(lineup, parent)));
+	return mm_snowflake_query(model, list_concat(remote, lineup->externals),
+							  &lineup->account->sources);
+}
+
 const RemoteQuery *
 mm_lineup_query(const Lineup *lineup, Member *member)
 {
-	List *parents = NIL;
-
-	if (member->query != NULL)
-		return member->query;
-	check_stack_depth();
-	foreach_item(Member, parent, member->parents)
-		parents = lappend(parents, remote_parent(parent->table.model, parent->table.name,
-												 mm_lineup_query(lineup, parent)));
-	member->query =
-		mm_snowflake_query(member->table.model, list_concat(parents, lineup->externals));
+	if (member->query == NULL)
+		member->query = mm_lineup_translate(lineup, member->table.model, member->parents);
 	return member->query;
 }
 

@@ -81,7 +81,8 @@ mm_sql_snowflake_ddl(PG_FUNCTION_ARGS)
 	mm_model_require_role(subject->model);
 
 	query =
-		mm_snowflake_readable_query(subject->model, describe_parents(&ancestry, subject));
+		mm_snowflake_query(subject->model, describe_parents(&ancestry, subject), NULL);
+	mm_snowflake_remark(subject->model, query);
 	PG_RETURN_TEXT_P(
 		cstring_to_text(mm_snowflake_readable_create(subject->model, query)));
 }

@@ -12,29 +12,69 @@
 #include "common/attempt.h"
 #include "common/lists.h"
 #include "model/text/cron.h"
-#include "snowflake/deploy.h"
+#include "snowflake/clauses.h"
+#include "snowflake/lineup.h"
 #include "snowflake/reload.h"
 
-static Lineup *
-pointed_lineup(const Account *account, const char *environment)
+/* The dynamic tables among those so named, and behind the views among them. */
+static List *
+dynamic_tables(const Ledger *ledger, const List *names)
 {
-	return mm_lineup(account, mm_catalog_pointed_snapshots(account->target, environment));
+	List *reached = list_copy(names);
+	List *tables = NIL;
+
+	for (int i = 0; i < list_length(reached); i++)
+	{
+		RemoteObject *object = mm_ledger_find(ledger, list_nth(reached, i));
+
+		if (object != NULL && mm_object_is_dynamic(object))
+			tables = list_append_unique_ptr(tables, object);
+		else if (object != NULL && object->model->kind == KIND_VIEW)
+			reached = list_concat_unique_ptr(reached, object->creation->reads);
+	}
+	return tables;
 }
 
-static Member *
-deployed_member(const Ledger *ledger, const Lineup *lineup, const char *name,
-				const char *environment)
+void
+mm_remote_catch_up(Ledger *ledger, const List *names)
 {
-	Member *member = mm_lineup_member(lineup, name);
+	foreach_item(RemoteObject, table, dynamic_tables(ledger, names))
+	{
+		bool is_empty = table->model->initialize_on_schedule &&
+						table->loaded_at == table->creation->queued_at;
 
-	if (member == NULL || mm_ledger_find(ledger, member->name) == NULL)
-		ereport(
-			ERROR,
+		if (!table->fresh && (is_empty || table->model->target_lag == LAG_DOWNSTREAM))
+			mm_remote_load(ledger, table, table->model, NULL);
+	}
+}
+
+void
+mm_remote_load(Ledger *ledger, RemoteObject *table, const Model *model,
+			   const char *fallback)
+{
+	OutboxEntry entry = mm_entry_altering(table, EFFECT_LOAD, "REFRESH");
+
+	if (!mm_object_is_dynamic(table))
+	{
+		mm_remote_catch_up(ledger, table->creation->reads);
+		entry.statement =
+			psprintf("INSERT OVERWRITE INTO %s\n%s", table->name,
+					 mm_snowflake_query_in(table->creation->statement)->text);
+		entry.warehouse = mm_snowflake_own_warehouse(model);
+	}
+	entry.fallback = fallback;
+	mm_ledger_queue(ledger, entry);
+	table->fresh = true;
+}
+
+pg_noreturn static void
+report_undeployed(const Account *account, const char *model, const char *environment)
+{
+	ereport(ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
 			 errmsg("model \"%s\" is not deployed in environment \"%s\" of target \"%s\"",
-					name, environment, ledger->account->target),
+					model, environment, account->target),
 			 errhint("managed.plan shows what is left to deploy.")));
-	return member;
 }
 
 static List *
@@ -64,23 +104,25 @@ refreshed_models(const Lineup *lineup, Member *member)
 List *
 mm_remote_refresh(Ledger *ledger, const char *model, const char *environment)
 {
+	const Account *account = ledger->account;
 	const char *name = mm_model_canonical_name(model);
-	const Lineup *lineup =
-		pointed_lineup(ledger->account, mm_environment_name(environment));
-	Member *member = deployed_member(ledger, lineup, name, environment);
+	const Lineup *lineup = mm_lineup(
+		account,
+		mm_catalog_pointed_snapshots(account->target, mm_environment_name(environment)));
+	Member *member = mm_lineup_member(lineup, name);
+	RemoteObject *table = member ? mm_ledger_find(ledger, member->name) : NULL;
 
+	if (table == NULL)
+		report_undeployed(account, name, environment);
 	mm_model_require_role(member->table.model);
-
-	if (!mm_member_is_dynamic(member))
+	mm_ledger_tag(ledger, mm_environment_name(environment), 0);
+	if (!mm_object_is_dynamic(table))
 	{
-		foreach_item(Member, parent, mm_member_upstream(member, mm_member_has_rows))
-		{
-			if (mm_member_is_dynamic(parent))
-				mm_remote_load(ledger, lineup, parent);
-		}
+		foreach_item(RemoteObject, parent, dynamic_tables(ledger, table->creation->reads))
+			mm_remote_load(ledger, parent, parent->model, NULL);
 	}
 	if (mm_member_has_rows(member))
-		mm_remote_load(ledger, lineup, member);
+		mm_remote_load(ledger, table, member->table.model, NULL);
 	return refreshed_models(lineup, member);
 }
 
@@ -114,11 +156,13 @@ queue_reload(void *arg)
 	const Account *account =
 		mm_account(table->target, get_role_oid(last->queued_by, false));
 	Ledger *ledger = mm_ledger_expected(account);
-	const Lineup *lineup = pointed_lineup(account, table->environment);
+	RemoteObject *object = mm_ledger_find(ledger, last->object);
 
+	if (object == NULL)
+		report_undeployed(account, last->model, table->environment);
 	mm_ledger_start_sequence(ledger, last->queued_by);
-	mm_remote_load(ledger, lineup,
-				   deployed_member(ledger, lineup, last->model, table->environment));
+	mm_ledger_tag(ledger, table->environment, 0);
+	mm_remote_load(ledger, object, mm_model_from_jsonb(table->definition), NULL);
 }
 
 /*

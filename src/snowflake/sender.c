@@ -31,6 +31,7 @@
 #include "snowflake/client/client.h"
 #include "snowflake/reload.h"
 #include "snowflake/sender.h"
+#include "snowflake/sighting.h"
 #include "snowflake/warehouses.h"
 #include "worker/worker.h"
 
@@ -54,6 +55,7 @@ typedef struct Delivery
 	OutboxEntry *entry;
 	Account *account; /* NULL until the role is known to be allowed */
 	RemoteStatement submission;
+	bool table_is_gone;
 	bool counted; /* an attempt has been recorded */
 	TimestampTz turn_began;
 } Delivery;
@@ -154,6 +156,11 @@ prepare(void *arg)
 	Warehouses *warehouses;
 
 	delivery->account = mm_account(courier->target, role);
+	if (entry->warehouse != NULL)
+		mm_account_set_warehouse(delivery->account, entry->warehouse);
+	if (delivery->account->query_tag == NULL)
+		delivery->account->query_tag = entry->query_tag;
+	(void) mm_client_request_body(delivery->account, entry->statement);
 	mm_account_log_in(delivery->account, role);
 	(void) mm_bearer_token(delivery->account);
 
@@ -166,12 +173,14 @@ prepare(void *arg)
 
 /*
  * Credentials can be put right and the network can come back, so the entry
- * waits for those.  Without its role, its right or a warehouse, it has failed.
+ * waits for those.  Without its role, its right or a warehouse, or with text that
+ * is not UTF-8, it has failed.
  */
 static Answer
 unprepared(const Delivery *delivery, const ErrorData *error)
 {
-	bool hopeless = delivery->account == NULL || error->sqlerrcode == ERRCODE_FDW_ERROR;
+	bool hopeless = delivery->account == NULL || error->sqlerrcode == ERRCODE_FDW_ERROR ||
+					ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION;
 	const char *more = error->hint ? error->hint : error->detail;
 
 	return (Answer){
@@ -179,6 +188,74 @@ unprepared(const Delivery *delivery, const ErrorData *error)
 		.error = more ? psprintf("%s. %s", error->message, more) : error->message,
 		.sqlerrcode = error->sqlerrcode,
 	};
+}
+
+static Answer
+audited(const OutboxEntry *entry, Answer answer)
+{
+	const List *row = list_length(answer.rows) == 1 ? linitial(answer.rows) : NIL;
+	const char *count = list_length(row) == 1 ? linitial(row) : NULL;
+
+	if (count != NULL && strcmp(count, "0") == 0)
+		return answer;
+	return (Answer){OUTCOME_FAILED,
+					count ? psprintf("audit %s found %s offending %s", entry->audit,
+									 count, strcmp(count, "1") == 0 ? "row" : "rows")
+						  : psprintf("audit %s returned no count", entry->audit),
+					ERRCODE_CHECK_VIOLATION};
+}
+
+static void
+look_for_table(void *arg)
+{
+	Delivery *delivery = arg;
+	const OutboxEntry *entry = delivery->entry;
+	const Ledger *ledger = mm_ledger_around(delivery->account, entry->object);
+	const RemoteObject *table = mm_name_map_get(ledger->by_name, entry->object);
+
+	delivery->table_is_gone =
+		table != NULL && strcmp(table->creation->queued_by, entry->queued_by) == 0 &&
+		mm_table_is_absent(delivery->account, mm_object_table(ledger, table).name);
+}
+
+/*
+ * A role that does not exist has no grant, and a table that was dropped by hand is not
+ * refreshing.  But Snowflake says the same of a table that our role may not see.  So it
+ * is gone only if the role that built it sees its schema, and does not find it there.
+ */
+static bool
+was_needless(Delivery *delivery, const Answer *answer)
+{
+	const OutboxEntry *entry = delivery->entry;
+
+	if (!answer->not_found)
+		return false;
+	if (strncmp(entry->statement, "REVOKE ", strlen("REVOKE ")) == 0)
+		return strstr(answer->error, "Role '") != NULL;
+	return entry->effect == EFFECT_SUSPEND &&
+		   mm_attempt(look_for_table, delivery) == NULL && delivery->table_is_gone;
+}
+
+/* One role's credentials can wait to be put right, but not while others wait too. */
+static bool
+holds_up_others(const Delivery *delivery, const Answer *answer)
+{
+	return answer->outcome == OUTCOME_UNKNOWN && delivery->submission.handle == NULL &&
+		   (answer->sqlerrcode == ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION ||
+			answer->sqlerrcode == ERRCODE_UNDEFINED_OBJECT) &&
+		   mm_outbox_others_wait(delivery->courier->target, delivery->entry->queued_by);
+}
+
+/* As far as the caller is concerned, it has had no effect and comes next again. */
+static Answer
+fall_back(const Delivery *delivery, const Answer *refusal)
+{
+	ereport(delivery->courier->background ? LOG : NOTICE,
+			(errmsg("building model \"%s\" again on target \"%s\"",
+					delivery->entry->model, delivery->courier->target),
+			 errdetail("Its table could not be brought up to date: %s", refusal->error)));
+	mm_outbox_fall_back(delivery->entry->id);
+	return (Answer){OUTCOME_CANCELLED};
 }
 
 static void
@@ -207,6 +284,7 @@ deliver(Courier *courier, OutboxEntry *entry)
 	delivery.submission = (RemoteStatement){
 		.statement = entry->statement,
 		.request_id = entry->request_id,
+		.wants_rows = entry->audit != NULL,
 		.in_doubt = entry->submitted,
 		.handle = entry->handle,
 		.before_submit = note_submission,
@@ -218,15 +296,19 @@ deliver(Courier *courier, OutboxEntry *entry)
 	answer = error ? unprepared(&delivery, error)
 				   : mm_client_submit(delivery.account, &delivery.submission);
 
-	/*
-	 * If the table to suspend has been dropped by hand, it is not refreshing, which
-	 * is all that was asked.
-	 */
-	if (answer.not_found && entry->effect == EFFECT_SUSPEND)
-		answer.outcome = OUTCOME_SUCCEEDED;
+	if (answer.outcome == OUTCOME_SUCCEEDED && entry->audit != NULL)
+		answer = audited(entry, answer);
 
 	begin_step();
-	record(&delivery, &answer);
+	if (was_needless(&delivery, &answer))
+		answer.outcome = OUTCOME_SUCCEEDED;
+	if (holds_up_others(&delivery, &answer))
+		answer.outcome = OUTCOME_FAILED;
+	if (answer.outcome == OUTCOME_FAILED && answer.sqlerrcode == ERRCODE_FDW_ERROR &&
+		error == NULL && entry->fallback != NULL)
+		answer = fall_back(&delivery, &answer);
+	else
+		record(&delivery, &answer);
 	commit_step(courier);
 	return answer;
 }
@@ -336,9 +418,12 @@ report_if_paused(int level, const char *target)
 }
 
 void
-mm_sender_warn_if_paused(const char *target)
+mm_sender_announce(const Ledger *ledger)
 {
-	report_if_paused(WARNING, target);
+	if (!ledger->has_queued)
+		return;
+	report_if_paused(WARNING, ledger->account->target);
+	mm_worker_wake_at_commit();
 }
 
 static void

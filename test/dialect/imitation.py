@@ -11,7 +11,7 @@ from standin.grammar import TOKEN, Token, tokenize
 FUNCTIONS = (Path(__file__).parent / "imitation.sql").read_text()
 IMITATED = {name.upper() for name in re.findall(r"CREATE (?:FUNCTION|AGGREGATE) snow\.(\w+)", FUNCTIONS)}
 ALIKE = set("""
-    ABS ACOS ASIN ATAN ATAN2 CBRT CEIL CHR COALESCE CORR COS COUNT COVAR_POP COVAR_SAMP CUME_DIST CURRENT_TIMESTAMP
+    ABS ACOS ASIN ATAN ATAN2 CBRT CEIL CHR COALESCE CORR COS COVAR_POP COVAR_SAMP CUME_DIST CURRENT_TIMESTAMP
     DEGREES DENSE_RANK EXP FIRST_VALUE FLOOR GROUPING LAG LAST_VALUE LEAD LENGTH LN LOWER LPAD LTRIM MAX MD5 MIN MOD
     NTH_VALUE NTILE NULLIF PERCENT_RANK PERCENTILE_CONT PERCENTILE_DISC PI POWER RADIANS RANK REGEXP_COUNT REGEXP_INSTR
     REGR_INTERCEPT REGR_SLOPE REPEAT REPLACE REVERSE ROW_NUMBER RPAD RTRIM SIGN SIN SPLIT_PART SQRT STDDEV_POP
@@ -21,7 +21,7 @@ RENAMED = {
     "LEAST_IGNORE_NULLS": "least", "STARTSWITH": "starts_with", "UNICODE": "ascii", "DATE_FROM_PARTS": "make_date",
     "TO_BINARY": "decode", "ARRAY_CONSTRUCT": "jsonb_build_array", "OBJECT_CONSTRUCT_KEEP_NULL": "jsonb_build_object",
     "NUMBER": "numeric", "TIMESTAMP_NTZ": "timestamp", "TIMESTAMP_LTZ": "timestamptz", "TO_VARIANT": "to_jsonb",
-    "BITAND": "int4and", "BITOR": "int4or", "BITXOR": "int4xor", "TO_TIMESTAMP_NTZ": "snow.to_timestamp_ntz"}
+    "TO_TIMESTAMP_NTZ": "snow.to_timestamp_ntz", "BITAND": "int4and", "BITOR": "int4or", "BITXOR": "int4xor"}
 TYPES = {"VARIANT": "jsonb", "ARRAY": "jsonb", "BINARY": "bytea"}
 WITH_DATE_PART = {"DATE_PART", "DATEADD", "DATEDIFF"}
 MISSING_SYNTAX = re.compile(r"\b(FILTER \(|DISTINCT ON|AT TIME ZONE|(INTERSECT|EXCEPT) ALL)")
@@ -54,8 +54,11 @@ def _call(name, items):
         return "CASE WHEN {} THEN {} ELSE {} END".format(*arguments)
     if name == "FLATTEN":
         arguments = [argument.split("=>", 1)[1] for argument in arguments]
+        arguments[0] = f"to_jsonb({arguments[0]})"
     if name in WITH_DATE_PART:
         arguments[0] = f"'{arguments[0].lower()}'"
+    if name == "COUNT" and arguments == ["*"]:
+        return "count(*)"
     if name == "TO_VARIANT" and items[0].kind == "string":
         arguments[0] += "::text"
     assert name in IMITATED | ALIKE | set(RENAMED), f"{name} is not known to be one of Snowflake's functions"

@@ -37,6 +37,10 @@ RETURN substr(s, CASE WHEN start < 0 THEN length(s) + start + 1 ELSE greatest(st
 CREATE FUNCTION snow.left(s text, n int) RETURNS text STRICT RETURN left(s, greatest(n, 0));
 CREATE FUNCTION snow.right(s text, n int) RETURNS text STRICT RETURN right(s, greatest(n, 0));
 CREATE FUNCTION snow.charindex(part text, s text) RETURNS int RETURN strpos(s, part);
+CREATE FUNCTION snow.initcap(s text, delimiters text = ' !?@"^#$&~_,.:;+-*%/|\[](){}<>') RETURNS text STRICT RETURN (
+    SELECT coalesce(string_agg(CASE WHEN strpos(delimiters, substr(s, n - 1, 1)) > 0 THEN upper(substr(s, n, 1))
+                                    ELSE lower(substr(s, n, 1)) END, '' ORDER BY n), '')
+    FROM generate_series(1, length(s)) AS n);
 CREATE FUNCTION snow.regexp_like(s text, p text, flags text = '') RETURNS boolean
 RETURN regexp_like(s, '^(?:' || p || ')$', 'p' || flags);
 CREATE FUNCTION snow.regexp_replace(s text, p text, r text, start int = 1, nth int = 0, flags text = '') RETURNS text
@@ -52,6 +56,14 @@ CREATE AGGREGATE snow.listagg(text, text) (sfunc = snow.listagg_step, stype = te
 CREATE FUNCTION snow.array_step(s jsonb, x jsonb) RETURNS jsonb STRICT RETURN s || jsonb_build_array(x);
 CREATE AGGREGATE snow.array_agg(jsonb) (sfunc = snow.array_step, stype = jsonb, initcond = '[]');
 
+-- It skips JSON's null too.
+CREATE FUNCTION snow.count_step(n bigint, x anyelement) RETURNS bigint STRICT LANGUAGE sql
+AS $$ SELECT n + (to_jsonb(x) <> 'null')::int $$;
+CREATE AGGREGATE snow.count(anyelement) (sfunc = snow.count_step, stype = bigint, initcond = '0');
+
+CREATE FUNCTION snow.as_array(v jsonb) RETURNS jsonb RETURN CASE jsonb_typeof(v) WHEN 'array' THEN v END;
+CREATE FUNCTION snow.array_generate_range(start int, stop int) RETURNS jsonb
+RETURN to_jsonb(ARRAY(SELECT generate_series(start, stop - 1)));
 CREATE FUNCTION snow.parse_json(s text) RETURNS jsonb RETURN s::jsonb;
 CREATE FUNCTION snow.get(v jsonb, key text) RETURNS jsonb RETURN v -> key;
 CREATE FUNCTION snow.get(v jsonb, n int) RETURNS jsonb
@@ -84,6 +96,9 @@ RETURN t AT TIME ZONE source AT TIME ZONE target;
 CREATE FUNCTION snow.to_timestamp_ltz(n numeric, places int) RETURNS timestamptz
 RETURN timestamptz 'epoch' + (n * 0.1 ^ places || ' seconds')::interval;
 CREATE FUNCTION snow.to_timestamp_ntz(s text, format text) RETURNS timestamp RETURN to_timestamp(s, format)::timestamp;
+CREATE FUNCTION snow.to_timestamp_ntz(n numeric, places int) RETURNS timestamp
+RETURN snow.to_timestamp_ltz(n, places) AT TIME ZONE 'UTC';
+CREATE FUNCTION snow.last_day(t timestamp) RETURNS date RETURN (date_trunc('month', t) + '1 month -1 day')::date;
 CREATE FUNCTION snow.date_part(part text, t anyelement) RETURNS bigint LANGUAGE sql AS $$
     SELECT CASE part WHEN 'epoch_microsecond' THEN round(extract(epoch FROM t) * 1000000)
                      WHEN 'nanosecond' THEN mod(extract(microsecond FROM t), 1000000) * 1000
@@ -97,7 +112,9 @@ CREATE FUNCTION snow.dateadd(part text, n numeric, t anyelement) RETURNS anyelem
 AS $$ BEGIN RETURN t + (n || ' ' || part)::interval; END $$;
 CREATE FUNCTION snow.datediff(part text, a date, b date) RETURNS int RETURN CASE part WHEN 'day' THEN b - a END;
 CREATE FUNCTION snow.datediff(part text, a anyelement, b anyelement) RETURNS bigint LANGUAGE sql
-AS $$ SELECT CASE part WHEN 'microsecond' THEN extract(epoch FROM b - a) * 1000000 END::bigint $$;
+AS $$ SELECT CASE part WHEN 'microsecond' THEN extract(epoch FROM b - a) * 1000000
+                       WHEN 'month' THEN (extract(year FROM b) - extract(year FROM a)) * 12
+                                         + extract(month FROM b) - extract(month FROM a) END::bigint $$;
 CREATE FUNCTION snow.weekiso(t timestamp) RETURNS int RETURN extract(week FROM t);
 CREATE FUNCTION snow.dayofweekiso(t timestamp) RETURNS int RETURN extract(isodow FROM t);
 CREATE FUNCTION snow.dayofyear(t timestamp) RETURNS int RETURN extract(doy FROM t);

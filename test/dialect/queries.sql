@@ -38,3 +38,16 @@ SELECT a FROM t UNION SELECT amount FROM r UNION ALL SELECT 1 EXCEPT (SELECT 0 I
 SELECT name, a FROM (VALUES (1, 'one', date '2020-01-01'), (1 + 1, NULL, NULL)) AS v (k, name) JOIN t ON id = k;
 SELECT id, e, n FROM (SELECT id, j FROM t) t, jsonb_array_elements_text(j -> 'l') WITH ORDINALITY AS x (e, n);
 SELECT id, key, value FROM t CROSS JOIN LATERAL jsonb_each(j) WHERE key <> 'o';
+SELECT count(j -> 'k') AS every, count(DISTINCT j -> 'k') AS kinds, count(j -> 'k') FILTER (WHERE id > 1) AS later FROM t;
+SELECT id, array_agg(a), jsonb_agg(j -> 'k') FILTER (WHERE id > 1) FROM t GROUP BY id;
+SELECT id, e, place FROM t, unnest(ints) WITH ORDINALITY AS x (e, place);
+SELECT DISTINCT g, unnest(string_to_array(s, ' ')) AS word FROM t ORDER BY 2 LIMIT 4;
+SELECT id, i, k FROM t, generate_series(1, 3) i, generate_series(10, -5, -7) k WHERE i <= g;
+SELECT count(*) FROM generate_series(3, 1);
+SELECT day::date AS day, count(id) FROM generate_series(date '2024-01-30', date '2024-03-12', '1 day') day LEFT JOIN t ON d = day::date
+GROUP BY 1;
+SELECT generate_series(timestamp '2024-01-31', '2024-05-01', '1 month') AS month;
+WITH RECURSIVE w (i, path) AS (SELECT 1, 'a' UNION ALL SELECT i + 1, path || i FROM w WHERE i < 4) SELECT * FROM w;
+WITH RECURSIVE up AS (SELECT id, t_id, 0 AS depth FROM edges UNION ALL
+                      SELECT up.id, e.t_id, depth + 1 FROM up JOIN edges e ON e.id = up.t_id),
+               edges AS (SELECT id, t_id FROM r WHERE id <> t_id) SELECT * FROM up;

@@ -211,14 +211,53 @@ def test_queued_statements_are_sent_afterwards(old, installation):
         with old.create_database("queued") as db:
             target = Target(db, account)
             target.define()
+            target.deploy("sales.report", "TABLE sales.totals", kind="FULL")
+            target.define("sales.child", "TABLE sales.totals", lag="1 hour")
             target.call("apply")
-            queued = db.column("SELECT statement FROM managed.push_log WHERE state = 'pending'")
+            target.call("refresh", "sales.report")
+            queued = db.column("SELECT statement FROM managed.push_log")
+            assert "pending" in target.states()
         restart_with(old, installation)
         with old.connect("queued") as target.db:
             target.db.execute(UPDATE)
             target.push()
-            assert queued and queued == target.db.column(
-                "SELECT statement FROM managed.push_log WHERE state = 'succeeded'")
+            assert queued == target.changes() and set(target.states()) == {"succeeded"}
+            target.assert_settled()
+
+
+def test_only_what_was_sent_wrongly_is_built_again(old, installation):
+    native = ", dialect snowflake"
+    right = {
+        "sales.totals": {},
+        "sales.large": dict(query="SELECT * FROM sales.totals WHERE total > 9", kind="VIEW"),
+        "sales.top": dict(query="SELECT max(total) / 2 AS top FROM sales.large",
+                          header=", column_descriptions (top = 'Half')"),
+        "sales.local": dict(query="SELECT id FROM here"),
+        "sales.written": dict(query='SELECT raw.there.x, "y" FROM raw.there JOIN sales.large ON true, raw.declared'),
+        "sales.native": dict(query="SELECT v:a AS a FROM IDENTIFIER('raw.there'), lake.app.t", header=native),
+        "sales.bare": dict(query="SELECT * FROM landed", kind="FULL"),
+        "sales.granted": dict(header=", grants ('select' = ['analyst'])")}
+    wrong = {
+        "sales.swapped": dict(query="SELECT b, a FROM raw.there", header=f"{native}, columns (a int, b int)"),
+        "sales.counted": dict(query="SELECT count(doc) AS n FROM here")}
+    with StandIn(Keys(temporary_directory())) as account:
+        for name in ("PUBLIC.HERE", "RAW.THERE", "RAW.DECLARED", "LANDING.LANDED"):
+            account.catalog.add_table(f"ANALYTICS.{name}")
+        account.catalog.add_table("LAKE.APP.T")
+        with old.create_database("deployed") as db:
+            target = Target(db, account, schema="LANDING")
+            db.execute("CREATE TABLE here (id int, doc jsonb)")
+            target.define("raw.declared", "", kind="EXTERNAL", header=", columns (z int)")
+            for name, definition in {**right, **wrong}.items():
+                target.define(name, **definition)
+            target.run("apply")
+        restart_with(old, installation)
+        with old.connect("deployed") as target.db:
+            target.db.execute(UPDATE)
+            assert target.plan() == {**dict.fromkeys(wrong, ("breaking", "build")),
+                                     "sales.granted": ("metadata", "reuse")}
+            assert sum("TABLE" in statement and "CREATE" in statement for statement in target.run("apply")) == 2
+            assert target.view("SALES.GRANTED").grants == {"ANALYST"}
             target.assert_settled()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from dialect import TRANSLATED, ZONES
-from rehearsal import Login, Rehearsal, run_lifecycle
+from rehearsal import Login, Rehearsal, run_lifecycle, run_names, run_safeguards
 
 REQUIRED = ["ACCOUNT", "DATABASE", "WAREHOUSE", "USER", "PRIVATE_KEY_FILE"]
 MISSING = [f"SNOWFLAKE_{name}" for name in REQUIRED if not os.environ.get(f"SNOWFLAKE_{name}")]
@@ -23,6 +23,14 @@ def sf(db):
 
 def test_lifecycle(sf):
     run_lifecycle(sf, sf.assert_same_rows)
+
+
+def test_names(sf):
+    run_names(sf, sf.assert_same_rows)
+
+
+def test_safeguards(sf):
+    run_safeguards(sf, sf.assert_same_rows, offend=lambda _: None)
 
 
 @pytest.mark.parametrize("zone", ZONES)

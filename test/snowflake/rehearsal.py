@@ -123,7 +123,7 @@ class Rehearsal(Deployer):
         return self
 
     def __exit__(self, *_):
-        for schema in (self.schema, f"{self.schema}__dev", f"managed__{self.schema}"):
+        for schema in (self.schema, f"{self.schema}__dev", f"managed__{self.schema}", f"{self.schema}_lake"):
             self.login.rows(f"DROP SCHEMA IF EXISTS {schema}")
 
     def push(self):
@@ -136,6 +136,76 @@ class Rehearsal(Deployer):
     def assert_tables(self, *states):
         self.assert_settled()
         assert sorted(row["state"] for row in self.status()) == list(states)
+
+
+def run_names(sf, check_rows):
+    """Sources by a bare name, by `sources` and in lower case; IDENTIFIER; declared columns; a secure view."""
+    schema, lake = sf.schema, f"{sf.schema}_lake"
+    sf.login.rows(f"CREATE SCHEMA IF NOT EXISTS {lake}")
+    for table in ('"events"', "raw_events"):
+        sf.login.rows(f"CREATE TABLE {lake}.{table} AS SELECT id, a, b FROM {schema}.t")
+    sf.set_option("schema", lake)
+    sf.set_option("sources", f'app.events = {lake}."events"')
+    sf.set_option("query_tag", schema)
+    sf.define(f"{schema}.bare", "SELECT id FROM raw_events")
+    sf.define(f"{schema}.native", "SELECT b, a FROM app.events", header=", dialect snowflake, columns (a int, b int)")
+    sf.define(f"{schema}.quotients", f"SELECT a / b AS q FROM {schema}.native")
+    sf.define(f"{schema}.quoted", f"SELECT id FROM IDENTIFIER('{schema}.bare')", header=", dialect snowflake")
+    sf.define(f"{schema}.guarded", "SELECT id FROM t", kind="VIEW", header=", physical_properties (secure = true)")
+    sf.define(f"{schema}.reader", f"SELECT id FROM {schema}.guarded", kind="FULL")
+    assert set(sf.check().values()) == {None}
+    sf.run("apply")
+    for model, columns in dict(bare="id", native="a, b", quotients="a / b", quoted="id", reader="id").items():
+        check_rows(f"{schema}.{model}", f"SELECT {columns} FROM t")
+
+    sf.set_option("sources", f"app.events = {lake}.raw_events")
+    assert sf.plan()[f"{schema}.native"] == ("breaking", "build")
+    sf.run("apply")
+    sf.assert_settled()
+
+    sf.define(f"{schema}.lost", f"SELECT id FROM {lake}.nowhere")
+    sf.define(f"{schema}.narrow", f'SELECT "nothing" FROM {lake}.raw_events', header=", dialect snowflake")
+    assert "NOWHERE" in sf.check()[f"{schema}.lost"]
+    assert "nothing" in sf.check()[f"{schema}.narrow"]
+
+
+def run_safeguards(sf, check_rows, offend):
+    """Audits, grants, loads of a FULL model, and repair.  offend(True) is called when an audit should find rows."""
+    parent, report = f"{sf.schema}.parent", f"{sf.schema}.report"
+    audits = """, audits (not_null(columns := (id)), unique_values(columns := (id)), number_of_rows(threshold := 1),
+                          at_least_one(column := id), accepted_range(column := id, min_v := 0))"""
+    sf.define(parent, "SELECT id FROM t", lag="DOWNSTREAM", header=audits)
+    sf.define(f"{sf.schema}.native", f"SELECT id FROM {sf.schema}.t", header=", dialect snowflake" + audits)
+    sf.deploy(report, f"SELECT id FROM {parent}", kind="FULL", header=f""", grants ('select' = ['public']),
+        clustered_by (id), column_descriptions (id = 'Key'),
+        physical_properties (warehouse = '{sf.login.warehouse}')""")
+    sf.run("refresh", report)
+    sf.define(report, f"SELECT id FROM {parent}", kind="FULL", header=", grants ('select' = ['no_such_role'])")
+    sf.call("apply")
+    assert "NO_SUCH_ROLE" in str(sf.push_error())
+    sf.deploy(report, f"SELECT id FROM {parent}", kind="FULL", header=", grants ('select' = [])")
+
+    offend(True)
+    sf.define(parent, "SELECT g AS id FROM t", lag="DOWNSTREAM", header=audits)
+    sf.call("apply")
+    assert "audit not_null found 1 offending row" in str(sf.push_error())
+    offend(False)
+    check_rows(parent, "SELECT id FROM t")
+    sf.deploy(parent, "SELECT id FROM t", lag="DOWNSTREAM", header=audits)
+
+    tables = {row["model"]: row["physical_table"] for row in sf.status() if row["state"] == "active"}
+    sf.login.rows(f"ALTER DYNAMIC TABLE {tables[parent]} SET TARGET_LAG = '1 hour'")
+    sf.login.rows(f"ALTER DYNAMIC TABLE {tables[parent]} SUSPEND")
+    sf.login.rows(f"DROP DYNAMIC TABLE {tables[f'{sf.schema}.native']}")
+    assert len(sf.repair()) == 3
+    sf.assert_settled()
+    check_rows(f"{sf.schema}.native", "SELECT id FROM t")
+
+    # No test can wait for a table to go stale; one that is gone is refused too, and takes the same way back.
+    sf.deploy(parent, "SELECT id + 1 AS id FROM t", lag="DOWNSTREAM")
+    sf.login.rows(f"DROP DYNAMIC TABLE {tables[parent]}")
+    sf.run("rollback")
+    check_rows(report, "SELECT id FROM t")
 
 
 def run_lifecycle(sf, check_rows):

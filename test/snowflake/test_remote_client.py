@@ -29,6 +29,8 @@ def test_bad_options_are_refused(sf):
             (server("SET url 'http://127.0.0.1'"), "https://"),
             (server("SET max_attempts '0'"), "integer"),
             (server("SET database ''"), "cannot be empty"),
+            *((server(f"ADD sources '{sources}'"), "raw = PROD.RAW") for sources in (
+                "raw", "raw =", "raw = a.b.c", "raw.t = t", "a.b.c = d.e", "raw = a; x = b", "raw = a, RAW = b", " ")),
             (server(f"ADD token '{SECRET}'"), "invalid option"),
             (mapping(f"password '{SECRET}'"), "invalid option"),
             (mapping(f"token '{SECRET}'"), 'requires option "token_type"'),
@@ -52,6 +54,7 @@ def test_target_needs_usage(queued):
     user = queued.db.connect(queued.db.create_role())
     for statement in ("CALL managed.push('sf')", "SELECT managed.remote_status('sf')",
                       "SELECT managed.plan(target => 'sf')", "SELECT managed.resume_target('sf')",
+                      "SELECT managed.check_target('sf')", "SELECT managed.repair('sf')",
                       "SELECT managed.refresh('sales.totals', target => 'sf')"):
         assert user.error(statement).sqlstate == "42501"
         assert "does not exist" in str(user.error(statement.replace("'sf'", "'nowhere'")))
@@ -237,15 +240,70 @@ def test_being_shut_out_leaves_a_lost_answer_in_doubt(queued):
     assert_applied_once(queued)
 
 
-def test_redirect_is_not_followed(queued):
-    queued.account.faults.append(Fault(307, headers={"Location": f"{queued.account.url}/elsewhere"}, matching=BUILD))
-    assert "307" in str(queued.push_error())
+@pytest.mark.parametrize("status, on", [(307, "submit"), (308, "poll")])
+def test_redirect_repeats_the_request_and_is_not_followed(queued, status, on):
+    queued.account.faults.append(Fault(status, headers={"Location": f"{queued.account.url}/elsewhere"}, on=on,
+                                       matching=BUILD, times=2, after_effect=True))
+    queued.push()
+    assert len(queued.account.requests_of(on, BUILD)) == 3
+    assert_applied_once(queued)
 
 
-def test_reply_is_capped(queued):
-    bomb = gzip.compress(json.dumps({"message": "x" * (33 << 20)}).encode(), 1)
-    queued.account.faults.append(Fault(200, bomb, matching=BUILD))
+def test_reply_is_capped_above_the_size_of_a_partition(queued):
+    def padded(megabytes):
+        return gzip.compress(b'{"code": "090001"}' + b" " * (megabytes << 20), 1)
+
+    queued.account.faults += [Fault(200, padded(193), matching=BUILD),
+                              Fault(200, padded(80), matching=BUILD, after_effect=True)]
     assert "too large" in str(queued.push_error())
+    queued.push()
+    assert_applied_once(queued)
+
+
+def test_one_roles_credentials_hold_up_no_other_role(sf):
+    role = sf.db.create_role()
+    sf.db.execute(f"GRANT USAGE ON FOREIGN SERVER sf TO {role}")
+    for number, credentials in enumerate([None, {"token": SECRET, "token_type": "OAUTH"}]):
+        if credentials:
+            sf.log_in(role, **credentials)
+        sf.db.execute(f"SET ROLE {role}")
+        sf.define("theirs.totals")
+        sf.call("apply")
+        sf.db.execute("RESET ROLE")
+        assert "still pending" in str(sf.push_error())
+        sf.define(f"sales.mine{number}")
+        sf.call("apply", "prod", False, [f"sales.mine{number}"])
+        assert "theirs.totals" in str(sf.push_error())
+        assert "pending" not in sf.states()
+        assert sf.plan()["theirs.totals"] == ("added", "build")
+        assert sf.view(f"SALES.MINE{number}")
+
+
+def test_statement_that_is_not_utf8_fails_alone(cluster, account):
+    with cluster.connect("postgres") as admin:
+        admin.execute("CREATE DATABASE any_bytes TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'")
+    with cluster.connect("any_bytes") as db:
+        db.execute("SET client_encoding = 'UTF8'; CREATE EXTENSION managed_models")
+        sf = Target(db, account)
+        db.execute(r"SELECT managed.create_model(E'MODEL (name sales.bad, kind FULL); SELECT \'\xff\' AS x')")
+        db.execute("SELECT FROM managed.apply('dev', target => 'sf'); SELECT managed.drop_model('sales.bad')")
+        sf.define()
+        sf.call("apply")
+        assert "0xff" in str(sf.push_error())
+        assert sf.view() and "pending" not in sf.states()
+    cluster.drop_database(db.name)
+
+
+def test_every_statement_is_tagged(sf):
+    sf.deploy(environment="dev")
+    deployment = sf.db.value("SELECT deployment FROM managed.environments")
+    assert {request.body["parameters"]["query_tag"] for request in sf.account.requests} == {
+        f"managed_models environment=dev deployment={deployment}"}
+    sf.account.requests.clear()
+    sf.set_option("query_tag", 'team "a"')
+    sf.deploy()
+    sf.status()
+    assert {request.body["parameters"]["query_tag"] for request in sf.account.requests} == {'team "a"'}
 
 
 def test_request_times_out(queued):

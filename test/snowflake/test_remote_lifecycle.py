@@ -3,9 +3,7 @@ import time
 
 import pytest
 
-from dialect import TRANSLATED
-from rehearsal import Login, Rehearsal, run_lifecycle
-from standin import ORDERS, Fault, private_pem
+from standin import ORDERS, Fault
 
 LARGE = "SELECT customer, total FROM sales.totals WHERE total > 100"
 CHANGED = ORDERS.replace("sum", "max")
@@ -361,11 +359,6 @@ def test_half_made_change_is_undone(sf):
     assert sf.table().properties == before
 
 
-def test_plan_says_what_is_not_sent(sf):
-    sf.define(header=", audits (not_null(columns := (total)))")
-    assert "audits are not run" in sf.call("plan")[0]["reason"]
-
-
 def test_models_may_read_sources_that_are_only_there(sf):
     for name in ("DECLARED", "UNKNOWN"):
         sf.catalog.add_table(f"ANALYTICS.RAW.{name}")
@@ -472,18 +465,3 @@ def test_statements_parse_with_sqlglot(sf):
         if hasattr(sqlglot.exp, "DynamicProperty"):
             assert isinstance(sqlglot.parse_one(statement, read="snowflake"), sqlglot.exp.Create), statement
         assert isinstance(sqlglot.parse_one(statement.split("\nAS ", 1)[1], read="snowflake"), sqlglot.exp.Select)
-
-
-def test_rehearsal_for_a_real_account(db, account, keys):
-    """All that `make test-snowflake` does, except that the stand-in has no rows to compare."""
-    def check_view(name, _):
-        assert account.catalog.relations[("ANALYTICS", *name.upper().split("."))].kind == "VIEW"
-
-    login = Login("org-account", "ANALYTICS", "ETL", "svc", private_pem(keys.user_key), url=account.url,
-                  ca_file=str(keys.certificate_file))
-    with Rehearsal(db, login) as sf:
-        run_lifecycle(sf, check_view)
-        for number, query in enumerate(TRANSLATED[::10]):
-            sf.define(f"result{number}", query, kind="FULL")
-        sf.run("apply")
-    assert (account.rejected, account.catalog.relations) == ([], {})

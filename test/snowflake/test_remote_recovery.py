@@ -158,9 +158,18 @@ def test_worker_reloads_a_full_model_on_its_cron(live):
     wait_until(lambda: live.table("SALES.REPORT").loads == 2)
     wait_until_sent(live)
 
-    live.db.execute(f"ALTER TABLE raw.orders DROP amount; {age}")
-    assert "amount" in live.db.wait_until("SELECT error FROM managed.push_log WHERE state = 'failed'")
-    assert live.table("SALES.REPORT").loads == 2
+    live.db.execute(f"ALTER TABLE raw.orders DROP amount; {age}")  # it is loaded as it was built
+    wait_until(lambda: live.table("SALES.REPORT").loads == 3)
+
+
+def test_worker_refreshes_a_downstream_parent_before_a_reload(live):
+    live.define(lag="DOWNSTREAM")
+    live.define("sales.report", "TABLE sales.totals", kind="FULL", header=", cron '@yearly'")
+    live.call("apply")
+    wait_until_sent(live)
+    live.db.execute("UPDATE managed_internal.outbox SET queued_at = queued_at - interval '1 year'")
+    wait_until(lambda: live.table("SALES.REPORT").loads == 2)
+    assert live.changes()[-2].endswith("REFRESH")
 
 
 def test_janitor_without_credentials_sends_as_the_creator(live):

@@ -1,7 +1,7 @@
 """The statements that a deployment queues, where they differ from what snowflake_ddl shows.  None is sent."""
 import re
 
-EXTRAS = """, refresh_mode = incremental, data_retention_time_in_days = 2, creatable_type = transient,
+EXTRAS = """, refresh_mode = incremental, data_retention_time_in_days = 1, creatable_type = transient,
             initialization_warehouse = big, frozen where (customer < 0), row access policy p on (customer)"""
 
 
@@ -22,8 +22,8 @@ def test_a_preview_keeps_only_what_a_plain_table_takes(sf):
     queue(sf)
     sf.define(query="SELECT customer FROM raw.orders", properties=EXTRAS)
     assert starting(queue(sf, "dev", True), "CREATE OR REPLACE TRANSIENT") == [
-        "CREATE OR REPLACE TRANSIENT TABLE TOTALS__PREVIEW DATA_RETENTION_TIME_IN_DAYS = 2 "
-        "ROW ACCESS policy p on (customer) AS SELECT CUSTOMER FROM RAW.ORDERS"]
+        "CREATE OR REPLACE TRANSIENT TABLE TOTALS__PREVIEW DATA_RETENTION_TIME_IN_DAYS = 1 "
+        "ROW ACCESS policy p on (customer) AS SELECT CUSTOMER FROM ANALYTICS.RAW.ORDERS"]
 
 
 def test_properties_are_set_and_unset(sf):
@@ -36,6 +36,15 @@ def test_properties_are_set_and_unset(sf):
         "UNSET DATA_RETENTION_TIME_IN_DAYS", "DROP CLUSTERING KEY", "SET TARGET_LAG = '2 hours'", "SET WAREHOUSE = BIG",
         "SET FROZEN WHERE (customer < 5)", "SET COMMENT = 'New'", "ALTER COLUMN TOTAL UNSET COMMENT",
         "ALTER COLUMN CUSTOMER COMMENT 'Who'"]
+
+
+def test_the_place_of_an_iceberg_table_is_fixed(sf):
+    sf.define(header=", table_format iceberg", properties=", external_volume = 'a', scheduler = enable")
+    queue(sf)
+    sf.define(header=", table_format iceberg", properties=", external_volume = 'a'")
+    assert queue(sf) == []
+    sf.define(header=", table_format iceberg", properties=", external_volume = 'b'")
+    assert "stamp" in sf.db.error("SELECT managed.plan(target => 'sf')").diag.message_hint
 
 
 def test_what_alter_cannot_change_needs_a_stamp(sf):
@@ -56,4 +65,4 @@ def test_parents_are_replaced_whether_or_not_the_query_is_translated(sf):
                for statement in starting(queue(sf), "CREATE OR REPLACE DYNAMIC")}
     big = "(SELECT CUSTOMER, TOTAL FROM TOTALS AS TOTALS WHERE TOTAL > 9) AS BIG"
     assert queries["TRANSLATED"] == f"SELECT ((TOTAL - MOD(TOTAL, 2)) / 2)::NUMBER(38,0) AS HALF FROM {big}"
-    assert queries["WRITTEN"] == rf"SELECT 'a\\' AS X FROM {big}, raw.elsewhere"
+    assert queries["WRITTEN"] == rf"SELECT 'a\\' AS X FROM {big}, ANALYTICS.RAW.ELSEWHERE"

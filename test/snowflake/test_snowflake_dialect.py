@@ -66,7 +66,7 @@ def test_the_shapes_of_tpch(db):
 
 @pytest.mark.parametrize("expression", [
     "a / b", "n / 3", "round(f)", "greatest(a, NULL)", "concat(s, v)", "substr(s, -2)", "left(s, -2)",
-    "regexp_replace(s, 'a', '')", "tz::date", "'a\\b'"])
+    "regexp_replace(s, 'a', '')", "tz::date", "'a\\b'", "count(coalesce(j, 'null'))", "initcap(s)"])
 def test_the_imitation_has_the_traps(shop, expression):
     query = f"SELECT {expression} FROM t"
     shop.execute("SET TimeZone = 'UTC'")
@@ -95,10 +95,10 @@ def test_refused_by_name(shop, name, query):
 
 
 def test_a_refusal_points_at_the_construct(shop):
-    query = "SELECT 'é' AS e,\n  initcap(s) FROM t"
+    query = "SELECT 'é' AS e,\n  to_hex(a) FROM t"
     define(shop, query)
     error = shop.error("SELECT managed.snowflake_ddl('probe')")
-    assert query[int(error.diag.internal_position) - 1:].startswith("initcap")
+    assert query[int(error.diag.internal_position) - 1:].startswith("to_hex")
 
 
 def test_any_collation_will_do_where_order_decides_no_row(shop):

@@ -3,7 +3,7 @@ import time
 from dataclasses import dataclass, field
 
 from . import grammar
-from .grammar import Reader, SqlError
+from .grammar import Reader, SqlError, Token
 
 CREATE_PROPERTIES = {"DYNAMIC TABLE": grammar.DYNAMIC_TABLE_PROPERTIES, "TABLE": grammar.TABLE_PROPERTIES,
                      "VIEW": grammar.VIEW_PROPERTIES}
@@ -38,7 +38,10 @@ class Relation:
     properties: dict = field(default_factory=dict)
     reads: list = field(default_factory=list)
     grants: set = field(default_factory=set)
+    columns: set = None         # if a test gives them, queries are held to them
+    warehouse: str = None       # on which it was last filled
     user_suspended: bool = False
+    stale: bool = False         # its sources no longer have the changes that it needs
     loads: int = 1
     data_timestamp: float = field(default_factory=time.time)
     errors: list = field(default_factory=list)  # of (data timestamp, message)
@@ -52,15 +55,17 @@ class Catalog:
         self.default_warehouse = "DATALAKE"
         self.databases = {"ANALYTICS"}
         self.schemas = {("ANALYTICS", "PUBLIC")}
+        self.roles = {"PUBLIC", "ANALYST", "AUDITOR"}
+        self.offending_rows = 0  # what every audit counts
         self.relations = {}
         self.broken_views = []  # those whose table was dropped, which Snowflake allows
         self.context = {}
 
-    def add_table(self, name):
+    def add_table(self, name, columns=None):
         name = tuple(name.split("."))
         self.databases.add(name[0])
         self.schemas.add(name[:2])
-        self.relations[name] = Relation("TABLE")
+        self.relations[name] = Relation("TABLE", columns=columns)
 
     def of_kind(self, kind):
         return {name: relation for name, relation in self.relations.items() if relation.kind == kind}
@@ -75,7 +80,9 @@ class Catalog:
         """Returns the names of the result's columns and its rows, or raises SqlError."""
         self.context = context
         reader = Reader(grammar.tokenize(sql))
-        verb = reader.choose("CREATE", "ALTER", "DROP", "INSERT", "SHOW", "SELECT")
+        if reader.peek() == Token("word", "WITH"):
+            return self._audit(reader)
+        verb = reader.choose("CREATE", "ALTER", "DROP", "INSERT", "SHOW", "SELECT", "EXPLAIN", "GRANT", "REVOKE")
         return getattr(self, f"_{verb.lower()}")(reader) or SUCCESS
 
     def _qualify(self, name, parts=3):
@@ -96,14 +103,36 @@ class Catalog:
             raise SqlError(f"Object found is of type '{relation.kind}', not specified type '{kind}'.", "002203")
         return name, relation
 
-    def _read_query(self, reader):
+    def _resolve(self, name, home):
+        """A view or a dynamic table looks in its own schema, "home"; any other query along the search path."""
+        if home:
+            candidates = [home[:3 - len(name)] + name]
+        elif len(name) == 1:
+            candidates = [self._qualify(name), self._qualify(("PUBLIC", *name))]
+        else:
+            candidates = [self._qualify(name)]
+        for candidate in candidates:
+            if candidate in self.relations:
+                return candidate
+        raise missing("Object", candidates[0])
+
+    def _read_query(self, reader, home=None):
         if reader.peek().value not in ("SELECT", "WITH", "("):
             raise reader.unexpected()
-        names = [self._qualify(name) for name in grammar.read_relation_names(reader)]
-        for name in names:
-            if name not in self.relations:
-                raise missing("Object", name)
+        tokens = reader.tokens[reader.position:]
+        names = [self._resolve(name, home) for name in grammar.read_relation_names(reader)]
+        reader.end()
+        if names and all(self.relations[name].columns for name in names):
+            self._check_columns(tokens, names)
         return names
+
+    def _check_columns(self, tokens, names):
+        """Each quoted name must be a column's, a relation's or an alias."""
+        known = {token.value for previous, token in zip(tokens, tokens[1:]) if previous == Token("word", "AS")}
+        known = known.union(*names, *(self.relations[name].columns for name in names))
+        for token in tokens:
+            if token.kind == "quoted" and token.value not in known:
+                raise SqlError(f"invalid identifier '{token.value}'", "000904")
 
     def _create(self, reader):
         if reader.accept("SCHEMA IF NOT EXISTS"):
@@ -113,11 +142,18 @@ class Catalog:
                 raise missing("Database", schema[:1])
             return self.schemas.add(schema)
         replace = reader.accept("OR REPLACE")
-        reader.accept("TRANSIENT")
-        kind = reader.choose("DYNAMIC TABLE", "DYNAMIC ICEBERG TABLE", "TABLE", "VIEW").replace(" ICEBERG", "")
+        transient = reader.accept("TRANSIENT")
+        kind = reader.choose("DYNAMIC TABLE", "DYNAMIC ICEBERG TABLE", "TABLE", "VIEW", "SECURE VIEW")
+        kind = kind.replace(" ICEBERG", "").replace("SECURE ", "")
         name = self._qualify(reader.name())
         relation = Relation(kind, self._read_create_properties(reader, kind))
-        relation.reads = self._read_query(reader)
+        query = reader.tokens[reader.position:]
+        relation.reads = self._read_query(reader, None if kind == "TABLE" else name[:2])
+        if kind == "TABLE":
+            self._fill(relation)
+            relation.columns = self._plain_columns(query)
+        if transient and relation.properties.get("DATA_RETENTION_TIME_IN_DAYS", 0) > 1:
+            raise SqlError("invalid value for parameter 'DATA_RETENTION_TIME_IN_DAYS'", "001008", "22023")
         if name[:2] not in self.schemas:
             raise missing("Schema", name[:2])
         if old := self.relations.get(name):
@@ -128,6 +164,12 @@ class Catalog:
             self._check_dynamic_table(name, relation)
         self.relations[name] = relation
 
+    def _plain_columns(self, query):
+        """Those of SELECT a, b FROM ..., and None for any other query."""
+        items = query[1:query.index(Token("word", "FROM"))] if Token("word", "FROM") in query else []
+        is_plain = all(token.kind == "word" for token in items[::2]) and set(items[1::2]) == {Token("symbol", ",")}
+        return {token.value for token in items[::2]} if is_plain else None
+
     def _read_create_properties(self, reader, kind):
         properties = {}
         if reader.peek().value == "(":
@@ -135,6 +177,8 @@ class Catalog:
         while not reader.accept("AS"):
             if reader.accept("COPY GRANTS"):
                 properties["COPY GRANTS"] = True
+            elif reader.accept("ROW ACCESS POLICY"):
+                properties["ROW ACCESS POLICY"] = reader.name(), reader.choose("ON"), reader.parenthesized()
             elif kind != "VIEW" and reader.accept("CLUSTER BY"):
                 properties["CLUSTER BY"] = reader.parenthesized()
             elif kind == "DYNAMIC TABLE" and (reader.accept("FROZEN WHERE") or reader.accept("IMMUTABLE WHERE")):
@@ -206,6 +250,8 @@ class Catalog:
             relation.user_suspended = action == "SUSPEND"
 
     def _refresh(self, table):
+        if table.stale:
+            raise SqlError("Change tracking is not enabled or has been missing for the time range requested.", "091930")
         for name in table.reads:
             if name not in self.relations:
                 raise missing("Object", name)
@@ -230,7 +276,37 @@ class Catalog:
         reader.choose("OVERWRITE INTO")
         _, table = self._find(reader, "TABLE")
         self._read_query(reader)
+        self._fill(table)
         table.loads += 1
+
+    def _fill(self, table):
+        table.warehouse = self.context.get("warehouse", self.default_warehouse)
+        if table.warehouse not in self.warehouses:
+            raise SqlError("No active warehouse selected in the current session.", "000606", "57P03")
+
+    def _explain(self, reader):
+        self._read_query(reader)
+        return ["step", "operation"], [["1", "Result"]]
+
+    def _audit(self, reader):
+        self._read_query(reader)
+        return ["COUNT"], [[str(self.offending_rows)]]
+
+    def _privilege(self, reader, preposition):
+        reader.choose("SELECT ON VIEW")
+        _, view = self._find(reader, "VIEW")
+        reader.choose(f"{preposition} ROLE")
+        role = reader.identifier()
+        reader.end()
+        if role not in self.roles:
+            raise missing("Role", (role,))
+        return view.grants, role
+
+    def _grant(self, reader):
+        set.add(*self._privilege(reader, "TO"))
+
+    def _revoke(self, reader):
+        set.discard(*self._privilege(reader, "FROM"))
 
     def _show(self, reader):
         if reader.choose("WAREHOUSES", "DYNAMIC TABLES IN SCHEMA") == "WAREHOUSES":
@@ -251,7 +327,7 @@ class Catalog:
             reader.end()
             return ["CURRENT_WAREHOUSE()"], [[self.context.get("warehouse", self.default_warehouse)]]
         reader.choose("* FROM TABLE (")
-        database, *function = self._qualify(reader.name())
+        _, *function = self._qualify(reader.name())
         if function != ["INFORMATION_SCHEMA", "DYNAMIC_TABLE_REFRESH_HISTORY"]:
             raise missing("Function", function)
         reader.choose("( ERROR_ONLY => TRUE , RESULT_LIMIT =>")
@@ -261,4 +337,4 @@ class Catalog:
         reader.end()
         return HISTORY_COLUMNS, [
             [name[2], name[1], name[0], "FAILED", "100051", message, f"{when:.9f}"]
-            for name, table in self.relations.items() if name[0] == database for when, message in table.errors]
+            for name, table in self.relations.items() for when, message in table.errors]

@@ -25,6 +25,10 @@ class Token(NamedTuple):
     value: str
 
 
+CLAUSES = "SELECT VALUES WHERE GROUP HAVING QUALIFY ORDER LIMIT UNION EXCEPT INTERSECT MINUS CONNECT".split()
+NO_RELATIONS = {Token("word", word) for word in ("LATERAL", "TABLE", "VALUES", "SELECT", "WITH", "DUAL")}
+
+
 def _unescape(literal):
     if literal.startswith("$$"):
         return literal[2:-2]
@@ -54,8 +58,9 @@ class Reader:
         self.tokens = tokens
         self.position = 0
 
-    def peek(self):
-        return self.tokens[self.position] if self.position < len(self.tokens) else Token("end", "<EOF>")
+    def peek(self, ahead=0):
+        position = self.position + ahead
+        return self.tokens[position] if position < len(self.tokens) else Token("end", "<EOF>")
 
     def unexpected(self):
         return SqlError(f"syntax error: unexpected {self.peek().value!r}")
@@ -159,26 +164,47 @@ def read_property(reader, known, into):
     into[name] = known[name](reader)
 
 
-def read_relation_names(reader):
-    """The names after FROM and JOIN in the rest of the statement, less those of its CTEs."""
-    names, local, openers = [], set(), []
-    tokens = reader.tokens
-    while (token := reader.peek()).kind != "end":
-        previous = tokens[reader.position - 1]
-        in_call = openers and openers[-1] in ("EXTRACT", "TRIM", "SUBSTRING")
-        reader.position += 1
-        if token == Token("symbol", "("):
-            openers.append(previous.value)
-        elif token == Token("symbol", ")"):
-            if not openers:
-                raise SqlError("syntax error: unexpected ')'")
-            openers.pop()
-        elif previous in (Token("word", "WITH"), Token("word", "RECURSIVE"), Token("symbol", ",")):
-            if reader.peek() in (Token("word", "AS"), Token("symbol", "(")):
-                local.add((token.value,))
-        elif token in (Token("word", "FROM"), Token("word", "JOIN")) and not in_call and previous.value != "DISTINCT":
-            if reader.peek().kind in ("word", "quoted") and reader.peek().value not in ("LATERAL", "TABLE", "VALUES"):
-                names.append(reader.name())
-    if openers:
-        raise reader.unexpected()
-    return [name for name in names if name not in local]
+def _read_relation(reader):
+    """The name that comes next in FROM, or None for anything else."""
+    if reader.accept("IDENTIFIER (") or (reader.peek(2).kind == "string" and reader.accept("TABLE (")):
+        name = _read_relation(Reader(tokenize(reader.take("string"))))
+        reader.choose(")")
+        return name
+    if reader.peek().kind not in ("word", "quoted") or reader.peek() in NO_RELATIONS:
+        return None
+    if reader.peek(1) == reader.peek(2) == Token("symbol", "."):
+        database = reader.identifier()
+        reader.choose(". .")
+        return database, "PUBLIC", reader.identifier()
+    return reader.name()
+
+
+def _read_cte_name(reader):
+    name = reader.identifier()
+    if reader.peek() == Token("symbol", "("):
+        reader.parenthesized()
+    reader.choose("AS")
+    return (name,)
+
+
+def read_relation_names(reader, ctes=frozenset(), clause=None):
+    """The relations that are read up to the end of the statement, or of the parentheses that the reader is in."""
+    names, wanted, selects = [], clause == "FROM", False
+    while reader.peek().kind != "end" and reader.peek() != Token("symbol", ")"):
+        if wanted and (name := _read_relation(reader)):
+            names += [name] * (name not in ctes)
+        elif reader.accept("("):
+            names += read_relation_names(reader, ctes, "FROM" if wanted else None)
+            reader.choose(")")
+        elif reader.accept("WITH RECURSIVE") or reader.accept("WITH") or (clause == "WITH" and reader.accept(",")):
+            ctes, clause = ctes | {_read_cte_name(reader)}, "WITH"
+        elif (selects and reader.accept("FROM")) or (clause == "FROM" and any(map(reader.accept, ("JOIN", ",")))):
+            clause, wanted = "FROM", True
+            continue
+        elif not reader.accept("DISTINCT FROM"):
+            token = reader.peek()
+            reader.position += 1
+            selects |= token == Token("word", "SELECT")
+            clause = token.value if token.kind == "word" and token.value in CLAUSES else clause
+        wanted = False
+    return names

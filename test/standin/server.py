@@ -137,6 +137,8 @@ class StandIn:
             raise Refusal(400, "the body is not JSON in UTF-8") from None
         if "statement" not in body or set(body) - BODY_KEYS or not re.fullmatch(UUID, query.get("requestId", "")):
             raise Refusal(400, "Incoming request does not contain a valid payload.")
+        if set(body.get("parameters", {})) - {"query_tag"}:
+            raise Refusal(400, "a parameter that the stand-in does not know")
         return body
 
     def _authenticate(self, headers):

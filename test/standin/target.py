@@ -4,6 +4,7 @@ from psycopg import sql
 from .keys import private_pem
 
 ORDERS = "SELECT customer, sum(amount) AS total FROM raw.orders GROUP BY customer"
+QUESTIONS = ("SHOW", "SELECT", "EXPLAIN")
 
 
 def options(values):
@@ -42,6 +43,23 @@ class Deployer:
     def status(self):
         return self.db.dicts("SELECT * FROM managed.remote_status('sf')")
 
+    def check(self, environment="prod"):
+        """The problem of each model, or None."""
+        rows = self.db.rows("SELECT * FROM managed.check_target('sf', %s)", environment)
+        assert all(ok == (detail is None) for _, ok, detail in rows)
+        return {model: detail for model, _, detail in rows}
+
+    def repair(self, drop_unknown=False):
+        actions = self.db.rows("SELECT * FROM managed.repair('sf', %s)", drop_unknown)
+        self.push()
+        return actions
+
+    def set_option(self, name, value):
+        exists = self.db.value("SELECT count(*) FROM pg_foreign_server, pg_options_to_table(srvoptions)"
+                               " WHERE srvname = 'sf' AND option_name = %s", name)
+        self.db.execute(sql.SQL("ALTER SERVER sf OPTIONS ({} {})").format(
+            sql.SQL("SET" if exists else "ADD"), options({name: value})))
+
     def assert_settled(self):
         assert self.plan() == {}
         assert "pending" not in self.states()
@@ -76,7 +94,7 @@ class Target(Deployer):
         return [" ".join(statement.replace('"', "").split()) for statement in self.changes(start)]
 
     def changes(self, start=0):
-        return [statement for statement in self.account.applied[start:] if not statement.startswith(("SHOW", "SELECT"))]
+        return [statement for statement in self.account.applied[start:] if not statement.startswith(QUESTIONS)]
 
     def view(self, name="SALES.TOTALS"):
         return self.catalog.relations.get(("ANALYTICS", *name.split(".")))

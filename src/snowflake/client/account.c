@@ -15,6 +15,7 @@
 #include "catalog/pg_user_mapping.h"
 #include "commands/defrem.h"
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -109,6 +110,18 @@ is_token_type(const char *value)
 	return token_type_header(value) != NULL;
 }
 
+static bool
+is_source_list(const char *value)
+{
+	return mm_source_entries(value) != NIL;
+}
+
+static bool
+is_query_tag(const char *value)
+{
+	return pg_mbstrlen(value) <= 2000;
+}
+
 static const Option known_options[] = {
 	{"account", ForeignServerRelationId, false, is_account,
 	 "Write the account identifier, such as \"myorg-myaccount\", without a domain."},
@@ -116,6 +129,10 @@ static const Option known_options[] = {
 	{"schema", ForeignServerRelationId},
 	{"warehouse", ForeignServerRelationId},
 	{"role", ForeignServerRelationId},
+	{"sources", ForeignServerRelationId, false, is_source_list,
+	 "Write entries such as raw = PROD.RAW or public.events = LAKE.APP.\"events\", each once, with commas between."},
+	{"query_tag", ForeignServerRelationId, false, is_query_tag,
+	 "A tag has at most 2000 characters."},
 	{"max_attempts", ForeignServerRelationId, false, is_count,
 	 "Write an integer from 1 to 9999."},
 	{"request_timeout", ForeignServerRelationId, false, is_count,
@@ -271,16 +288,22 @@ without_trailing_slashes(const char *url)
  * nearly always means the folded name; double quotes say that it does not.
  */
 static char *
-context_name(const List *options, const char *option)
+context_name(const char *name)
 {
-	char *name = option_value(options, option);
 	size_t length = name ? strlen(name) : 0;
 
 	if (length > 2 && name[0] == '"' && name[length - 1] == '"')
 		return pnstrdup(name + 1, length - 2);
 	if (name != NULL && consists_of(name, LOWER_CASE DIGITS "_$"))
 		return asc_toupper(name, length);
-	return name;
+	return name ? pstrdup(name) : NULL;
+}
+
+void
+mm_account_set_warehouse(Account *account, const char *written)
+{
+	account->warehouse = context_name(written);
+	account->warehouse_option = written;
 }
 
 static int
@@ -296,6 +319,7 @@ mm_account(const char *target, Oid role)
 {
 	const List *options = mm_target_server(target, role)->options;
 	const char *url = option_value(options, "url");
+	const char *sources = option_value(options, "sources");
 	Account *account = palloc0(sizeof(Account));
 
 	account->target = pstrdup(target);
@@ -309,11 +333,13 @@ mm_account(const char *target, Oid role)
 	account->max_attempts = count_option(options, "max_attempts", DEFAULT_MAX_ATTEMPTS);
 	account->request_timeout =
 		count_option(options, "request_timeout", DEFAULT_REQUEST_TIMEOUT);
-	account->database = context_name(options, "database");
-	account->schema = context_name(options, "schema");
-	account->warehouse = context_name(options, "warehouse");
-	account->role = context_name(options, "role");
-	account->warehouse_option = option_value(options, "warehouse");
+	account->database = context_name(option_value(options, "database"));
+	account->schema = context_name(option_value(options, "schema"));
+	account->role = context_name(option_value(options, "role"));
+	mm_account_set_warehouse(account, option_value(options, "warehouse"));
+	account->query_tag = option_value(options, "query_tag");
+	account->sources = (SourceMap){account->database, account->schema,
+								   sources ? mm_source_entries(sources) : NIL};
 	account->destination = psprintf("%s/%s", host_name(account->identifier),
 									account->database ? account->database : "");
 	return account;

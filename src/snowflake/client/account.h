@@ -7,6 +7,8 @@
 
 #include "foreign/foreign.h"
 
+#include "snowflake/dialect/sources.h"
+
 typedef struct Account
 {
 	char *target;
@@ -22,7 +24,10 @@ typedef struct Account
 	char *schema;
 	char *warehouse;
 	char *role;
-	char *warehouse_option; /* as written */
+	const char *warehouse_option; /* as written */
+	const char *query_tag;
+
+	SourceMap sources;
 
 	/* Unset until mm_account_log_in(), after which there is a key or a token. */
 	char *user;
@@ -35,6 +40,9 @@ typedef struct Account
 /* Both refuse unless the server is a target that the role may use. */
 extern ForeignServer *mm_target_server(const char *target, Oid role);
 extern Account *mm_account(const char *target, Oid role);
+
+/* Takes a name written like the option "warehouse". */
+extern void mm_account_set_warehouse(Account *account, const char *written);
 
 /* Adds the credentials of the role's user mapping.  Needs no network. */
 extern void mm_account_log_in(Account *account, Oid role);

@@ -38,7 +38,7 @@
 #define HANDLE_GRACE_MS 500 /* a cancel waits so long for the handle that it needs */
 
 #define MAX_MESSAGE_BYTES 4000
-#define MAX_RESULT_BYTES (8 * (size_t) HTTP_MAX_BODY)
+#define MAX_RESULT_BYTES (2 * (size_t) HTTP_MAX_BODY)
 #define MAX_PARTITIONS 1000
 
 /* Snowflake's codes */
@@ -97,8 +97,8 @@ append_member(StringInfo json, const char *key, const char *value)
 	escape_json(json, value);
 }
 
-static char *
-request_body(const Account *account, const char *statement)
+char *
+mm_client_request_body(const Account *account, const char *statement)
 {
 	StringInfoData json;
 
@@ -109,7 +109,9 @@ request_body(const Account *account, const char *statement)
 	append_member(&json, "schema", account->schema);
 	append_member(&json, "warehouse", account->warehouse);
 	append_member(&json, "role", account->role);
-	appendStringInfoChar(&json, '}');
+	appendStringInfoString(&json, ",\"parameters\":{\"query_tag\":");
+	escape_json(&json, account->query_tag ? account->query_tag : QUERY_TAG);
+	appendStringInfoString(&json, "}}");
 	return pg_server_to_any(json.data, json.len, PG_UTF8);
 }
 
@@ -152,7 +154,7 @@ exchange(Conversation *talk)
 	{
 		path = psprintf("?requestId=%s%s&async=true", submission->request_id,
 						submission->in_doubt ? "&retry=true" : "");
-		body = request_body(talk->account, submission->statement);
+		body = mm_client_request_body(talk->account, submission->statement);
 		talk->repeated = submission->in_doubt;
 		submission->in_doubt = true;
 	}
@@ -226,6 +228,13 @@ judge(Conversation *talk)
 				(!polled && reply->handle == NULL))
 				return VERDICT_TRY_AGAIN;
 			return VERDICT_RUNNING;
+		case 307:
+		case 308:
+			/*
+			 * Snowflake now and then redirects to an address of its own network.  Its
+			 * drivers repeat the first request, and so the token goes nowhere else.
+			 */
+			return VERDICT_TRY_AGAIN;
 		case 401:
 			return talk->refusals > 1 ? VERDICT_GIVE_UP : VERDICT_TRY_AGAIN;
 		case 403:

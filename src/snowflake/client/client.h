@@ -7,6 +7,9 @@
 
 #include "snowflake/client/account.h"
 
+/* How every default tag starts. */
+#define QUERY_TAG "managed_models"
+
 typedef enum Outcome
 {
 	OUTCOME_SUCCEEDED,
@@ -42,6 +45,9 @@ typedef struct Answer
 	List *columns;	/* names */
 	List *rows;		/* each a List of char *, one for every column */
 } Answer;
+
+/* Raises a data exception if the statement cannot be put into UTF-8. */
+extern char *mm_client_request_body(const Account *account, const char *statement);
 
 /*
  * Waits for the outcome.  If the caller's own statement is cancelled meanwhile,

@@ -7,7 +7,8 @@
 
 #include "nodes/pg_list.h"
 
-#define HTTP_MAX_BODY (32 * 1024 * 1024) /* after decompression */
+/* After decompression.  By default a part of a result can have 160 MB. */
+#define HTTP_MAX_BODY (192 * 1024 * 1024)
 
 typedef struct HttpRequest
 {

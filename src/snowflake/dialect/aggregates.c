@@ -14,11 +14,13 @@
 #define DISTINCT "$4"
 #define WITHIN_GROUP "$5"
 #define OVER "$6"
+#define ROWS "$7" /* what COUNT takes to count the rows that FILTER lets through */
 
 #define PLAIN(name) name "(" DISTINCT "$1)" OVER
 #define PAIR(name) name "($1, $2)" OVER
 #define ARRAY_AGG                                                                        \
-	"IFF(COUNT($1)" OVER " = 0, NULL, ARRAY_AGG(" DISTINCT "$1)" WITHIN_GROUP OVER ")"
+	"IFF(COUNT(" ROWS ")" OVER " = 0, NULL, ARRAY_AGG(" DISTINCT "$1)" WITHIN_GROUP OVER \
+	")"
 
 typedef enum Trait
 {
@@ -28,7 +30,8 @@ typedef enum Trait
 	TRAIT_COLLECTS = 1 << 3, /* NULLs must be kept */
 	TRAIT_ORDERED = 1 << 4,	 /* the order of the rows decides the result */
 	TRAIT_FRAMED = 1 << 5,	 /* Snowflake can compute it over a frame */
-	TRAIT_RANKS = 1 << 6	 /* it needs ORDER BY, and has no use for a frame */
+	TRAIT_RANKS = 1 << 6,	 /* it needs ORDER BY, and has no use for a frame */
+	TRAIT_BOXES = 1 << 7 /* Snowflake would skip JSON's null, unless it is in an array */
 } Trait;
 
 #define STATISTIC (TRAIT_WIDENS | TRAIT_INEXACT | TRAIT_FRAMED)
@@ -43,6 +46,7 @@ typedef struct AggregateRule
 
 static const AggregateRule aggregate_rules[] = {
 	{"count", "", "COUNT($1)" OVER, TRAIT_FRAMED},
+	{"count", "j", PLAIN("COUNT"), TRAIT_BOXES | TRAIT_FRAMED},
 	{"count", "?", PLAIN("COUNT"), TRAIT_FRAMED},
 	{"sum", "N", PLAIN("SUM"), TRAIT_FRAMED},
 	{"avg", "N", PLAIN("AVG"), TRAIT_WIDENS | TRAIT_FRAMED},
@@ -97,13 +101,31 @@ find_rule(const Call *call)
 
 /* Every aggregate skips a row whose first argument is NULL, which does for FILTER. */
 static char *
+filtered(const Call *call, char *text, const Expr *filter)
+{
+	if (filter == NULL)
+		return text;
+	return psprintf("CASE WHEN %s THEN %s END", mm_sf_expression(call->scope, filter),
+					text);
+}
+
+static char *
+counted_rows(const Call *call, const Expr *filter)
+{
+	return filtered(call, filter ? "1" : "*", filter);
+}
+
+static char *
 first_argument(const Call *call, const AggregateRule *rule, const Expr *filter)
 {
 	Node *arg = call->args != NIL ? call_arg(call, 0) : NULL;
 	char *text;
 
 	if (arg == NULL)
-		text = filter ? "1" : "*";
+		return counted_rows(call, filter);
+	if (rule->traits & TRAIT_BOXES)
+		text =
+			mm_sf_apply("IFF(@1 IS NULL, NULL, ARRAY_CONSTRUCT($1))", call_text(call, 0));
 	else if (rule->traits & TRAIT_COLLECTS)
 		text = mm_sf_element(call->scope, arg);
 	else if (rule->traits & TRAIT_WIDENS)
@@ -113,10 +135,7 @@ first_argument(const Call *call, const AggregateRule *rule, const Expr *filter)
 
 	if (rule->traits & TRAIT_COMPARES)
 		mm_sf_check_order(call->scope, arg, call->collation);
-	if (filter == NULL)
-		return text;
-	return psprintf("CASE WHEN %s THEN %s END", mm_sf_expression(call->scope, filter),
-					text);
+	return filtered(call, text, filter);
 }
 
 /* A delimiter, a fraction and the like must be constants there. */
@@ -200,7 +219,8 @@ mm_sf_aggregate(QueryLevel *scope, const Aggref *aggregate)
 						 sort_keys(scope, aggregate->aggorder, aggregate->args,
 								   rule->traits & TRAIT_COLLECTS ? NULL : first));
 	return fill_rule(call, rule, first,
-					 list_make3(is_distinct ? "DISTINCT " : "", order, ""));
+					 list_make4(is_distinct ? "DISTINCT " : "", order, "",
+								counted_rows(call, aggregate->aggfilter)));
 }
 
 /* The length of a day would depend on the time zone of Snowflake's session. */
@@ -321,7 +341,9 @@ mm_sf_window_function(QueryLevel *scope, const WindowFunc *function)
 	foreach_item(WindowClause, window, scope->query->windowClause)
 	{
 		if (window->winref == function->winref)
-			return fill_rule(call, rule, first, window_clauses(call, rule, window));
+			return fill_rule(call, rule, first,
+							 lappend(window_clauses(call, rule, window),
+									 counted_rows(call, function->aggfilter)));
 	}
 	elog(ERROR, "could not find window %u", function->winref);
 }

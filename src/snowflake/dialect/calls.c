@@ -102,6 +102,12 @@ mm_sf_call(const Call *call)
 void
 mm_sf_refuse_call(const Call *call, const char *qualifier)
 {
+	mm_sf_refuse_call_with_hint(call, qualifier, NULL);
+}
+
+void
+mm_sf_refuse_call_with_hint(const Call *call, const char *qualifier, const char *hint)
+{
 	bool is_operator = !isalpha((unsigned char) call->name[0]);
 	List *types = NIL;
 
@@ -111,7 +117,7 @@ mm_sf_refuse_call(const Call *call, const char *qualifier)
 				 psprintf("%s %s(%s)%s%s", is_operator ? "operator" : "function",
 						  call->name, mm_names_join(types, ", "), qualifier ? " " : "",
 						  qualifier ? qualifier : ""),
-				 NULL);
+				 hint);
 }
 
 /* The value of a text argument that has to be a constant. */
@@ -125,6 +131,14 @@ mm_sf_constant_text(const Call *call, int n)
 	return TextDatumGetCString(value->constvalue);
 }
 
+int64
+mm_sf_integer(const Const *value)
+{
+	return value->constlen == sizeof(int64)	  ? DatumGetInt64(value->constvalue)
+		   : value->constlen == sizeof(int32) ? DatumGetInt32(value->constvalue)
+											  : DatumGetInt16(value->constvalue);
+}
+
 /* Is it an integer constant, and no less than "minimum"? */
 bool
 mm_sf_is_at_least(const void *node, int64 minimum)
@@ -133,8 +147,5 @@ mm_sf_is_at_least(const void *node, int64 minimum)
 
 	if (!IsA(node, Const) || value->constisnull || family_of(node) != FAMILY_INTEGER)
 		return false;
-	return minimum <= (value->constlen == sizeof(int64) ? DatumGetInt64(value->constvalue)
-					   : value->constlen == sizeof(int32)
-						   ? DatumGetInt32(value->constvalue)
-						   : DatumGetInt16(value->constvalue));
+	return minimum <= mm_sf_integer(value);
 }

@@ -29,40 +29,52 @@ is_inequality(const char *name)
 		   strcmp(name, ">=") == 0;
 }
 
-/* Every locale of the builtin provider sorts by code point, as do libc's C ones. */
-static bool
-locale_is_bytewise(int cache, Oid key, AttrNumber provider_column,
-				   AttrNumber locale_column)
+/* The provider of a collation, and for libc's the name of its locale. */
+static char
+provider_of(Oid collation, const char **locale)
 {
-	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(key));
-	bool isnull, result;
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	int cache = is_default ? DATABASEOID : COLLOID;
+	HeapTuple tuple =
+		SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	bool isnull;
 	char provider;
 
+	*locale = "";
 	if (!HeapTupleIsValid(tuple))
-		return false;
-	provider = DatumGetChar(SysCacheGetAttr(cache, tuple, provider_column, &isnull));
-	result = provider != COLLPROVIDER_ICU;
+		return COLLPROVIDER_LIBC;
+	provider = DatumGetChar(SysCacheGetAttr(cache, tuple,
+											is_default ? Anum_pg_database_datlocprovider
+													   : Anum_pg_collation_collprovider,
+											&isnull));
 	if (provider == COLLPROVIDER_LIBC)
-	{
-		char *locale =
-			TextDatumGetCString(SysCacheGetAttr(cache, tuple, locale_column, &isnull));
-
-		result = strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ||
-				 strncmp(locale, "C.", 2) == 0;
-	}
+		*locale = TextDatumGetCString(SysCacheGetAttr(
+			cache, tuple,
+			is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
+			&isnull));
 	ReleaseSysCache(tuple);
-	return result;
+	return provider;
 }
 
+bool
+mm_sf_is_icu(Oid collation)
+{
+	const char *locale;
+
+	return provider_of(collation, &locale) == COLLPROVIDER_ICU;
+}
+
+/* Every locale of the builtin provider sorts by code point, as do libc's C ones. */
 static bool
 sorts_by_code_point(Oid collation)
 {
-	if (collation == DEFAULT_COLLATION_OID)
-		return locale_is_bytewise(DATABASEOID, MyDatabaseId,
-								  Anum_pg_database_datlocprovider,
-								  Anum_pg_database_datcollate);
-	return locale_is_bytewise(COLLOID, collation, Anum_pg_collation_collprovider,
-							  Anum_pg_collation_collcollate);
+	const char *locale;
+	char provider = provider_of(collation, &locale);
+
+	if (provider != COLLPROVIDER_LIBC)
+		return provider != COLLPROVIDER_ICU;
+	return strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ||
+		   strncmp(locale, "C.", 2) == 0;
 }
 
 /* Refuses a value that Snowflake would sort differently. */

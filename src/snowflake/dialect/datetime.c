@@ -22,6 +22,8 @@
 #define MICROSECONDS                                                                     \
 	"(DATE_PART(second, $1) * 1000000 + FLOOR(DATE_PART(nanosecond, $1) / 1000))"
 
+#define WHOLE_DAYS "((@1 - MOD($1, 86400000000)) / 86400000000)::NUMBER(38,0)"
+
 /* Parts that follow a session parameter, week and dow, go by their ISO forms. */
 static const struct Field
 {
@@ -216,6 +218,55 @@ date_trunc(const Call *call, const char *form)
 					result, call_text(call, 1));
 }
 
+#define INTO_MONTH "DATEDIFF(microsecond, DATE_TRUNC('month', $1), $1)"
+
+/*
+ * age() subtracts field by field, the earlier from the later.  If the later is less
+ * far into its month, it borrows one, with the days of the earlier's month.
+ */
+static char *
+age_field(const Call *call, const FuncExpr *age, int unit)
+{
+	QueryLevel *scope = call->scope;
+	char *until =
+		list_length(age->args) > 1
+			? mm_sf_wall_clock(scope, linitial(age->args))
+			: psprintf("DATE_TRUNC('day', %s)",
+					   mm_sf_clock(scope, &(SQLValueFunction){.op = SVFOP_LOCALTIMESTAMP,
+															  .type = TIMESTAMPOID}));
+	List *ends = list_make2(until, mm_sf_wall_clock(scope, llast(age->args)));
+	char *later = mm_sf_fill("GREATEST($1, $2)", ends);
+	char *earlier = mm_sf_fill("LEAST($1, $2)", ends);
+	List *parts = list_make3(earlier, later,
+							 psprintf("%s - %s", mm_sf_apply(INTO_MONTH, later),
+									  mm_sf_apply(INTO_MONTH, earlier)));
+	char *months = mm_sf_fill("DATEDIFF(month, $1, $2) - IFF(@3 < 0, 1, 0)", parts);
+	char *rest = mm_sf_fill(
+		"@3 + IFF(@3 < 0, DATE_PART(day, LAST_DAY($1)) * 86400000000, 0)", parts);
+	char *size = unit == DTK_YEAR	 ? mm_sf_apply("FLOOR(@1 / 12)", months)
+				 : unit == DTK_MONTH ? mm_sf_apply("MOD($1, 12)", months)
+									 : mm_sf_apply(WHOLE_DAYS, rest);
+
+	return mm_sf_fill("IFF(@1 < @2, -1, 1) * @3", lappend(ends, size));
+}
+
+static bool
+is_age(const Node *node)
+{
+	Oid function = IsA(node, FuncExpr) ? ((const FuncExpr *) node)->funcid : InvalidOid;
+
+	return function == F_AGE_TIMESTAMP || function == F_AGE_TIMESTAMP_TIMESTAMP ||
+		   function == F_AGE_TIMESTAMPTZ || function == F_AGE_TIMESTAMPTZ_TIMESTAMPTZ;
+}
+
+static char *
+refuse_age(const Call *call, const char *form)
+{
+	mm_sf_refuse_call_with_hint(
+		call, "as a whole",
+		"Extract its year, month or day, or subtract the timestamps.");
+}
+
 static char *
 extract(const Call *call, const char *form)
 {
@@ -223,15 +274,17 @@ extract(const Call *call, const char *form)
 	Node *source = call_arg(call, 1);
 	bool is_epoch = field->unit == DTK_EPOCH;
 
+	if (is_age(source) &&
+		(field->unit == DTK_YEAR || field->unit == DTK_MONTH || field->unit == DTK_DAY))
+		return mm_sf_apply(form, age_field(call, (const FuncExpr *) source, field->unit));
 	if (family_of(source) == FAMILY_INTERVAL && is_epoch)
 		return mm_sf_apply(
 			form, mm_sf_apply("@1 / 1000000", mm_sf_duration(call->scope, source)));
 	if (family_of(source) == FAMILY_INTERVAL && field->unit == DTK_DAY &&
 		IsA(source, OpExpr) &&
 		family_of(linitial(((OpExpr *) source)->args)) != FAMILY_INTERVAL)
-		return mm_sf_apply(
-			form, mm_sf_apply("((@1 - MOD($1, 86400000000)) / 86400000000)::NUMBER(38,0)",
-							  mm_sf_duration(call->scope, source)));
+		return mm_sf_apply(form,
+						   mm_sf_apply(WHOLE_DAYS, mm_sf_duration(call->scope, source)));
 	if (family_of(source) == FAMILY_INTERVAL ||
 		(family_of(source) == FAMILY_TIME && is_epoch))
 		mm_sf_refuse_call(call, psprintf("of '%s'", mm_sf_constant_text(call, 0)));
@@ -361,6 +414,18 @@ mm_sf_duration(QueryLevel *scope, const void *node)
 	}
 }
 
+/* MOD has the sign of its dividend, and a time before the origin is rounded down too. */
+static char *
+date_bin(const Call *call, const char *form)
+{
+	Node *stride = mm_sf_fold(call_arg(call, 0));
+	char *length = mm_sf_duration(call->scope, call_arg(call, 0));
+
+	if (!IsA(stride, Const) || strtod(length, NULL) <= 0)
+		mm_sf_refuse_call(call, "unless its stride is a positive constant");
+	return mm_sf_fill(form, list_make3(length, call_text(call, 1), call_text(call, 2)));
+}
+
 #define CLOCK "CURRENT_TIMESTAMP(6)"
 
 char *
@@ -393,6 +458,10 @@ const CallRule mm_sf_datetime_rules[] = {
 	{"date_part", "t?", "@1::FLOAT", extract},
 	{"date_trunc", "tD", NULL, date_trunc},
 	{"date_trunc", "tzt", NULL, date_trunc},
+	{"date_bin", "vDD",
+	 "DATEADD(microsecond, -MOD(MOD(DATEDIFF(microsecond, $3, $2), $1) + $1, $1), $2)",
+	 date_bin},
+	{"age", "D*", NULL, refuse_age},
 	{"timezone", "tD", NULL, at_time_zone},
 	{"make_date", "iii", "DATE_FROM_PARTS($1, $2, $3)"},
 	{"to_timestamp", "f", "TO_TIMESTAMP_LTZ((@1 * 1000000)::NUMBER(38,0), 6)"},

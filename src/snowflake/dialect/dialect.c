@@ -12,7 +12,6 @@
 #include "model/fingerprint.h"
 #include "query/references.h"
 #include "snowflake/dialect/translation.h"
-#include "snowflake/dialect/written.h"
 
 /* What is known here of the relations that a query reads. */
 typedef struct Sources
@@ -44,12 +43,13 @@ exists_here(const Model *model, const RangeVar *written)
 static List *
 parent_columns(const RemoteParent *parent)
 {
-	return parent->query ? parent->query->columns
-						 : mm_model_declared_columns(parent->model);
+	return parent->query && parent->query->columns
+			   ? parent->query->columns
+			   : mm_sf_declared_columns(parent->model);
 }
 
 static Sources
-find_sources(const Model *model, List *parents)
+find_sources(const Model *model, List *parents, const SourceMap *map)
 {
 	Sources sources = {mm_model_is_snowflake(model) ? NULL : mm_model_parse(model)};
 
@@ -61,17 +61,21 @@ find_sources(const Model *model, List *parents)
 			parents,
 			mm_resolve_model(model, name->schemaname, name->relname, is_parent, parents));
 		Parent *parent = palloc0(sizeof(Parent));
+		bool is_namesake =
+			remote && !mm_snowflake_is_database_of(remote->model, name->catalogname, map);
 
 		parent->model = remote ? remote->model : NULL;
-		parent->columns = remote ? parent_columns(remote) : NIL;
+		parent->columns = remote && !is_namesake ? parent_columns(remote) : NIL;
 		if (parent->columns != NIL)
 			sources.parents = lappend(sources.parents, parent);
-		else if ((remote && remote->model->kind != KIND_EXTERNAL) ||
+		else if (is_namesake || (remote && remote->model->kind != KIND_EXTERNAL) ||
 				 !exists_here(model, name))
 		{
-			sources.unknown = name->schemaname
-								  ? psprintf("%s.%s", name->schemaname, name->relname)
-								  : name->relname;
+			sources.unknown = name->relname;
+			if (name->schemaname != NULL)
+				sources.unknown = psprintf("%s.%s", name->schemaname, sources.unknown);
+			if (name->catalogname != NULL)
+				sources.unknown = psprintf("%s.%s", name->catalogname, sources.unknown);
 			break;
 		}
 	}
@@ -130,37 +134,26 @@ with_columns(List *columns)
 	return query;
 }
 
-/* In Snowflake's dialect the declared types need not be ours, so they are not read. */
 static RemoteQuery *
 unanalysed(const Model *model, const Sources *sources)
 {
-	RemoteQuery *query =
-		with_columns(sources->select ? mm_model_declared_columns(model) : NIL);
+	RemoteQuery *query = with_columns(NIL);
 
-	query->column_names = written_column_names(sources->select);
-	foreach_item(DefElem, declared,
-				 query->column_names == NIL ? model->declared_columns : NIL)
+	query->unknown = sources->unknown;
+	foreach_item(DefElem, declared, model->declared_columns)
 		query->column_names = lappend(query->column_names, declared->defname);
+	if (query->column_names == NIL)
+		query->column_names = written_column_names(sources->select);
 	return query;
 }
 
 static RemoteQuery *
-as_written(const Model *model, const Sources *sources, List *parents)
+as_written(Placer *placer, const Sources *sources)
 {
-	RemoteQuery *query = unanalysed(model, sources);
+	RemoteQuery *query = unanalysed(placer->model, sources);
 
-	query->text = mm_snowflake_as_written(model, parents);
-	ereport(
-		NOTICE,
-		(errmsg("the query of model \"%s\" goes to Snowflake as written, unchecked",
-				model->name),
-		 sources->unknown
-			 ? errdetail("The columns of \"%s\" are not known here.", sources->unknown)
-			 : errdetail("Its dialect is snowflake."),
-		 sources->unknown
-			 ? errhint(
-				   "To have it translated, create that table here, or declare it with its columns.")
-			 : 0));
+	query->text = mm_sf_as_declared(placer->model, mm_snowflake_as_written(placer),
+									placer->map == NULL);
 	return query;
 }
 
@@ -174,14 +167,16 @@ has_same_tokens(const Model *model, char *text)
 }
 
 static RemoteQuery *
-translated(const Model *model, const Sources *sources, List *parents, bool readable)
+translated(Placer *placer, const Sources *sources)
 {
+	const Model *model = placer->model;
 	Analysis *analysis = mm_model_analyze(model, sources->parents);
 	RemoteQuery *query = with_columns(analysis->columns);
 	Translation translation = {.model = model,
 							   .analysis = analysis,
-							   .parents = parents,
-							   .readable = readable,
+							   .select = sources->select,
+							   .placer = placer,
+							   .readable = placer->map == NULL,
 							   .cast_columns = cast_column_locations(sources->select)};
 
 	if (analysis->has_clock_literal)
@@ -193,52 +188,35 @@ translated(const Model *model, const Sources *sources, List *parents, bool reada
 			translation.cte_names = lappend(translation.cte_names, name->relname);
 	}
 	query->text = mm_sf_query(&translation, analysis->query);
+	query->prints_json = translation.prints_json;
 
 	/* A query that needed no change keeps its author's layout. */
-	if (readable && strchr(query->text, '\\') == NULL &&
+	if (translation.readable && strchr(query->text, '\\') == NULL &&
 		has_same_tokens(model, query->text))
-		query->text = mm_snowflake_as_written(model, NIL);
-	if (translation.prints_json)
-		ereport(
-			WARNING,
-			(errmsg("model \"%s\" casts JSON to text, which Snowflake prints differently",
-					model->name),
-			 errdetail(
-				 "It writes no spaces, orders keys otherwise, and drops the quotes of a lone string."),
-			 errhint("Use ->> to read a scalar as text.")));
+		query->text = mm_snowflake_as_written(placer);
 	return query;
 }
 
-static RemoteQuery *
-remote_query(const Model *model, List *parents, bool readable)
+RemoteQuery *
+mm_snowflake_query(const Model *model, List *parents, const SourceMap *map)
 {
 	Identity caller = mm_become_model(model);
-	Sources sources = find_sources(model, parents);
+	Placer placer = {model, parents, map};
+	Sources sources = find_sources(model, parents, map);
 	RemoteQuery *query = sources.select && !sources.unknown
-							 ? translated(model, &sources, parents, readable)
-							 : as_written(model, &sources, readable ? NIL : parents);
+							 ? translated(&placer, &sources)
+							 : as_written(&placer, &sources);
 
 	mm_identity_restore(caller);
+	query->sources = placer.sources;
 	return query;
-}
-
-RemoteQuery *
-mm_snowflake_query(const Model *model, List *parents)
-{
-	return remote_query(model, parents, false);
-}
-
-RemoteQuery *
-mm_snowflake_readable_query(const Model *model, List *parents)
-{
-	return remote_query(model, parents, true);
 }
 
 RemoteQuery *
 mm_snowflake_query_columns(const Model *model, List *parents)
 {
 	Identity caller = mm_become_model(model);
-	Sources sources = find_sources(model, parents);
+	Sources sources = find_sources(model, parents, NULL);
 	RemoteQuery *query =
 		sources.select && !sources.unknown
 			? with_columns(mm_model_analyze(model, sources.parents)->columns)
@@ -246,4 +224,29 @@ mm_snowflake_query_columns(const Model *model, List *parents)
 
 	mm_identity_restore(caller);
 	return query;
+}
+
+void
+mm_snowflake_remark(const Model *model, const RemoteQuery *query)
+{
+	if (query->columns == NIL)
+		ereport(
+			NOTICE,
+			(errmsg("the query of model \"%s\" goes to Snowflake as written, unchecked",
+					model->name),
+			 query->unknown
+				 ? errdetail("The columns of \"%s\" are not known here.", query->unknown)
+				 : errdetail("Its dialect is snowflake."),
+			 query->unknown
+				 ? errhint(
+					   "To have it translated, create that table here, or declare it with its columns.")
+				 : 0));
+	if (query->prints_json)
+		ereport(
+			WARNING,
+			(errmsg("model \"%s\" casts JSON to text, which Snowflake prints differently",
+					model->name),
+			 errdetail(
+				 "It writes no spaces, orders keys otherwise, and drops the quotes of a lone string."),
+			 errhint("Use ->> to read a scalar as text.")));
 }

@@ -11,46 +11,43 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "query/references.h"
 #include "snowflake/dialect/translation.h"
-#include "snowflake/dialect/written.h"
 
-/* The functions in FROM that FLATTEN can stand for; @1 in a column is its alias. */
-static const struct
+static char *
+cte_definition(QueryLevel *scope, const CommonTableExpr *cte, const char *name)
 {
-	const char *name;
-	const char *mode;
-	const char *columns[2];
-} flatten_functions[] = {
-	{"jsonb_array_elements", "ARRAY", {"@1.VALUE"}},
-	{"jsonb_array_elements_text", "ARRAY", {"STRIP_NULL_VALUE(@1.VALUE)::TEXT"}},
-	{"jsonb_each", "OBJECT", {"@1.KEY", "@1.VALUE"}},
-	{"jsonb_each_text", "OBJECT", {"@1.KEY", "STRIP_NULL_VALUE(@1.VALUE)::TEXT"}},
-	{"jsonb_object_keys", "OBJECT", {"@1.KEY"}},
-};
+	List *columns = mm_sf_unique_names(scope, cte->ctecolnames);
 
+	if (cte->cterecursive)
+		return psprintf("%s (%s) AS %s", name, mm_names_join(columns, ", "),
+						mm_sf_recursive_query(scope, cte));
+	return psprintf("%s AS %s", name,
+					mm_sf_subquery(scope, (Query *) cte->ctequery, columns, NIL));
+}
+
+/* Analysis has put each query after those that it reads, as Snowflake wants them. */
 char *
 mm_sf_with(QueryLevel *scope)
 {
 	List *definitions = NIL;
+	bool recursive = false;
 
 	foreach_item(CommonTableExpr, cte, scope->query->cteList)
-		scope->cte_names =
-			lappend(scope->cte_names,
-					mm_sf_name(scope, mm_sf_unique_name(&scope->translation->cte_names,
-														cte->ctename)));
-	foreach_item(CommonTableExpr, cte, scope->query->cteList)
 	{
-		if (cte->cterecursive)
-			mm_sf_refuse(scope, cte, "WITH RECURSIVE", NULL);
+		char *name = mm_sf_unique_name(&scope->translation->cte_names, cte->ctename);
+
+		scope->cte_names = lappend(scope->cte_names, mm_sf_name(scope, name));
+		recursive |= cte->cterecursive;
+	}
+	foreach_item(CommonTableExpr, cte, scope->query->cteList)
 		definitions = lappend(
 			definitions,
-			psprintf("%s AS %s", (char *) list_nth(scope->cte_names, item_index(cte)),
-					 mm_sf_subquery(scope, (Query *) cte->ctequery,
-									mm_sf_unique_names(scope, cte->ctecolnames), NIL)));
-	}
+			cte_definition(scope, cte, list_nth(scope->cte_names, item_index(cte))));
 	if (definitions == NIL)
 		return "";
-	return psprintf("WITH %s%s", mm_names_join(definitions, ", "), mm_sf_newline(scope));
+	return psprintf("WITH %s%s%s", recursive ? "RECURSIVE " : "",
+					mm_names_join(definitions, ", "), mm_sf_newline(scope));
 }
 
 static QueryLevel *
@@ -79,25 +76,47 @@ with_alias(const RangeNames *range, const char *source, const char *own_name)
 	return psprintf("%s AS %s", source, range->alias);
 }
 
-static bool
-is_written_without_schema(const QueryLevel *scope, Oid relid)
+/* Analysis forgets how a table was named, and a database in its name counts there. */
+static const RangeVar *
+written_name(const QueryLevel *scope, Oid relid)
 {
-	foreach_item(RangeVar, name, scope->translation->analysis->names)
+	const Model *model = scope->translation->model;
+	const RangeVar *found = NULL;
+
+	foreach_item(Reference, reference,
+				 mm_references(unconstify(SelectStmt *, scope->translation->select)))
 	{
-		if (name->schemaname == NULL && RangeVarGetRelid(name, NoLock, true) == relid)
-			return true;
+		RangeVar *name = copyObject(reference->name);
+		char *catalog = name->catalogname;
+
+		name->catalogname = NULL;
+		if (RangeVarGetRelid(name, NoLock, true) != relid)
+			continue;
+
+		/* Any other is the name of this database. */
+		if (catalog != NULL && model->catalog != NULL &&
+			strcmp(catalog, model->catalog) == 0)
+			name->catalogname = catalog;
+		if (found != NULL && (found->catalogname == NULL) != (name->catalogname == NULL))
+			mm_sf_refuse(scope, name,
+						 "a table that is named both with a database and without",
+						 "Name it the same way throughout.");
+		if (found == NULL || name->schemaname == NULL)
+			found = name;
 	}
-	return false;
+	if (found == NULL)
+		elog(ERROR, "could not find the name of relation %u", relid);
+	return found;
 }
 
-/* A bare name would be looked for in the schema of the physical table. */
 static char *
 table_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 {
 	char *table = get_rel_name(entry->relid);
-	char *name = mm_sf_name(scope, table);
-	char *source = name;
+	char *schema = get_namespace_name(get_rel_namespace(entry->relid));
+	const RangeVar *written = written_name(scope, entry->relid);
 	List *columns = NIL;
+	RemoteName name;
 
 	if (entry->tablesample != NULL)
 		mm_sf_refuse(scope, entry->tablesample, "TABLESAMPLE", NULL);
@@ -110,11 +129,15 @@ table_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 		columns = lappend(
 			columns, mm_sf_name(scope, get_attname(entry->relid, (AttrNumber) n, false)));
 	set_columns(scope, range, columns);
-	if (!scope->translation->readable || !is_written_without_schema(scope, entry->relid))
-		source = psprintf(
-			"%s.%s",
-			mm_sf_name(scope, get_namespace_name(get_rel_namespace(entry->relid))), name);
-	return with_alias(range, source, name);
+	if (scope->translation->readable)
+		return with_alias(
+			range,
+			mm_snowflake_readable_name(written->catalogname, written->schemaname, table),
+			mm_sf_name(scope, table));
+	name = mm_snowflake_place_source(scope->translation->placer, written->catalogname,
+									 schema, table);
+	return with_alias(range, mm_snowflake_quote_name(&name),
+					  mm_snowflake_quote(name.table));
 }
 
 static char *
@@ -129,7 +152,8 @@ parent_source(QueryLevel *scope, const RemoteParent *parent, const Query *placeh
 	set_columns(scope, range, columns);
 
 	if (!scope->translation->readable)
-		return with_alias(range, mm_snowflake_parent_source(parent), NULL);
+		return with_alias(
+			range, mm_snowflake_place_parent(scope->translation->placer, parent), NULL);
 	return with_alias(
 		range, mm_snowflake_readable_name(model->catalog, model->schema, model->table),
 		mm_sf_name(scope, model->table));
@@ -140,7 +164,7 @@ find_parent(const QueryLevel *scope, const RangeTblEntry *entry)
 {
 	if (entry->rtekind != RTE_SUBQUERY)
 		return NULL;
-	return mm_snowflake_find_parent(scope->translation->parents,
+	return mm_snowflake_find_parent(scope->translation->placer->parents,
 									mm_placeholder_model(entry->subquery));
 }
 
@@ -206,38 +230,6 @@ values_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
 }
 
 static char *
-function_source(QueryLevel *scope, const RangeTblEntry *entry, RangeNames *range)
-{
-	FuncExpr *function =
-		(FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-	Call *call;
-
-	if (list_length(entry->functions) > 1 || !IsA(function, FuncExpr))
-		mm_sf_refuse(scope, function, "ROWS FROM, or an expression in FROM", NULL);
-	call = mm_sf_function_call(scope, function, function->funcid, function->args);
-	for (int i = 0; i < lengthof(flatten_functions); i++)
-	{
-		const char *const *columns = flatten_functions[i].columns;
-		const char *mode = flatten_functions[i].mode;
-
-		if (!mm_sf_matches(call, flatten_functions[i].name, "j"))
-			continue;
-		if (entry->funcordinality && strcmp(mode, "ARRAY") != 0)
-			mm_sf_refuse_call(call, "WITH ORDINALITY");
-		for (int n = 0; n < 2 && columns[n] != NULL; n++)
-			range->columns =
-				lappend(range->columns, mm_sf_apply(columns[n], range->alias));
-		range->columns =
-			lappend(range->columns, mm_sf_apply("@1.INDEX + 1", range->alias));
-		return psprintf(contain_vars_of_level((Node *) function, 0)
-							? "LATERAL FLATTEN(INPUT => %s, MODE => '%s') AS %s"
-							: "TABLE(FLATTEN(INPUT => %s, MODE => '%s')) AS %s",
-						call_text(call, 0), mode, range->alias);
-	}
-	mm_sf_refuse_call(call, "in FROM");
-}
-
-static char *
 range_source(QueryLevel *scope, int index)
 {
 	const RangeTblEntry *entry = rt_fetch(index, scope->query->rtable);
@@ -260,7 +252,7 @@ range_source(QueryLevel *scope, int index)
 		case RTE_VALUES:
 			return values_source(scope, entry, range);
 		case RTE_FUNCTION:
-			return function_source(scope, entry, range);
+			return mm_sf_function_source(scope, entry, range);
 		default:
 			mm_sf_refuse(scope, entry->tablefunc, "XMLTABLE or JSON_TABLE", NULL);
 	}

@@ -4,14 +4,27 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
 #include "snowflake/dialect/translation.h"
 
 #define AS_TEXT "STRIP_NULL_VALUE($1)::TEXT"
+
+#define HAS_ELEMENT "ARRAY_CONTAINS($2, AS_ARRAY($1))"
+
+/* A key of an object, a string in an array, or the string itself. */
+#define HAS_KEY                                                                          \
+	"CASE WHEN @1 IS NULL OR @2 IS NULL THEN NULL "                                      \
+	"WHEN TYPEOF($1) = 'OBJECT' THEN GET($1, $2) IS NOT NULL "                           \
+	"WHEN TYPEOF($1) = 'ARRAY' THEN ARRAY_CONTAINS(TO_VARIANT($2), AS_ARRAY($1)) "       \
+	"ELSE TYPEOF($1) = 'VARCHAR' AND @1 = TO_VARIANT($2) END"
+
+#define CONTAINS "IFF(@1 IS NULL, NULL, COALESCE($2, FALSE))"
 
 #define TYPE_OF                                                                          \
 	"CASE TYPEOF($1) WHEN 'OBJECT' THEN 'object' WHEN 'ARRAY' THEN 'array' "             \
@@ -137,6 +150,19 @@ path_operator(const Call *call, const char *form)
 								   mm_sf_array_elements(call->scope, call_arg(call, 1))));
 }
 
+/* The text of an array's element, as a value of the type that "element" has. */
+char *
+mm_sf_from_variant(QueryLevel *scope, const void *element, const char *text)
+{
+	if (family_of(element) == FAMILY_NONE ||
+		strchr("binftuej", family_of(element)) == NULL)
+		mm_sf_refuse(scope, element,
+					 psprintf("an element of type %s", format_type_be(exprType(element))),
+					 NULL);
+	return psprintf("STRIP_NULL_VALUE(%s)::%s", text,
+					mm_sf_type_name(exprType(element), exprTypmod(element)));
+}
+
 /* Snowflake counts an array's elements from zero. */
 char *
 mm_sf_subscript(QueryLevel *scope, const SubscriptingRef *reference)
@@ -150,17 +176,80 @@ mm_sf_subscript(QueryLevel *scope, const SubscriptingRef *reference)
 	if (reference->reflowerindexpr != NIL || list_length(reference->refupperindexpr) > 1)
 		mm_sf_refuse(scope, reference, "a slice of an array, or several subscripts",
 					 NULL);
-	if (strchr("binftuej", family_of(reference)) == NULL)
-		mm_sf_refuse(
-			scope, reference,
-			psprintf("an element of type %s", format_type_be(reference->refrestype)),
-			NULL);
-	element = mm_sf_fill(mm_sf_is_at_least(index, 1)
-							 ? "STRIP_NULL_VALUE(GET($1, @2 - 1))"
-							 : "STRIP_NULL_VALUE(GET($1, IFF(@2 > 0, @2 - 1, NULL)))",
-						 list_make2(container, mm_sf_expression(scope, index)));
-	return psprintf("%s::%s", element,
-					mm_sf_type_name(reference->refrestype, reference->reftypmod));
+	element =
+		mm_sf_fill(mm_sf_is_at_least(index, 1) ? "GET($1, @2 - 1)"
+											   : "GET($1, IFF(@2 > 0, @2 - 1, NULL))",
+				   list_make2(container, mm_sf_expression(scope, index)));
+	return mm_sf_from_variant(scope, reference, element);
+}
+
+static char *
+json_constant(JsonbValue *scalar)
+{
+	return psprintf("PARSE_JSON(%s)", mm_snowflake_literal(JsonbToCString(
+										  NULL, &JsonbValueToJsonb(scalar)->root, 0)));
+}
+
+/* The condition that "value" contains the constant.  It is NULL if a key is missing. */
+static char *
+containment(const Call *call, char *value, JsonbValue *wanted)
+{
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue item;
+	char *member = NULL;
+	List *terms;
+
+	check_stack_depth();
+	if (wanted->type == jbvNull)
+		return mm_sf_apply("TYPEOF($1) = 'NULL_VALUE'", value);
+	if (wanted->type != jbvBinary)
+		return psprintf("%s = %s", mm_sf_operand(value), json_constant(wanted));
+
+	terms = list_make1(
+		psprintf("TYPEOF(%s) = '%s'", value,
+				 JsonContainerIsObject(wanted->val.binary.data) ? "OBJECT" : "ARRAY"));
+	iterator = JsonbIteratorInit(wanted->val.binary.data);
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (token == WJB_KEY)
+			member = psprintf(
+				"GET(%s, %s)", value,
+				mm_snowflake_literal(pnstrdup(item.val.string.val, item.val.string.len)));
+		else if (token == WJB_VALUE)
+			terms = lappend(terms, containment(call, member, &item));
+		else if (token == WJB_ELEM && item.type == jbvBinary)
+			mm_sf_refuse_call_with_hint(
+				call, "with an array of objects or arrays",
+				"Join to jsonb_array_elements, and test each element.");
+		else if (token == WJB_ELEM)
+			terms = lappend(
+				terms, mm_sf_fill(HAS_ELEMENT, list_make2(value, json_constant(&item))));
+	}
+	return mm_names_join(terms, " AND ");
+}
+
+/* Only at the top does an array contain a lone scalar. */
+static char *
+contains(const Call *call, const char *form)
+{
+	int whole = strcmp(call->name, "@>") == 0 ? 0 : 1;
+	const Const *part = (const Const *) mm_sf_fold(call_arg(call, 1 - whole));
+	char *value = call_text(call, whole);
+	JsonbValue wanted;
+	char *condition;
+
+	if (!IsA(part, Const) || part->constisnull)
+		mm_sf_refuse_call_with_hint(call, "unless what is contained is a constant",
+									"Compare the members with ->.");
+	if (!JsonbExtractScalar(&DatumGetJsonbP(part->constvalue)->root, &wanted))
+		JsonbToJsonbValue(DatumGetJsonbP(part->constvalue), &wanted);
+	condition = containment(call, value, &wanted);
+	if (wanted.type != jbvBinary)
+		condition = mm_sf_fill("IFF(TYPEOF($1) = 'ARRAY', " HAS_ELEMENT ", $3)",
+							   list_make3(value, json_constant(&wanted), condition));
+	return mm_sf_fill(form, list_make2(value, condition));
 }
 
 /* Snowflake refuses a key that comes twice, so they must be constants, and differ. */
@@ -231,6 +320,9 @@ const CallRule mm_sf_json_rules[] = {
 	{"->>", "ji", AS_TEXT, index_operator},
 	{"#>", "ja", "$1", path_operator},
 	{"#>>", "ja", AS_TEXT, path_operator},
+	{"?", "jt", HAS_KEY},
+	{"@>", "jj", CONTAINS, contains},
+	{"<@", "jj", CONTAINS, contains},
 	{"jsonb_extract_path", "ja", "$1", path_operator},
 	{"jsonb_extract_path_text", "ja", AS_TEXT, path_operator},
 	{"json_extract_path", "ja", "$1", path_operator},

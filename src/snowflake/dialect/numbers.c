@@ -203,6 +203,7 @@ const CallRule mm_sf_number_rules[] = {
 	{"log", "N", "LOG(10, $1)", inexact},
 	{"log10", "N", "LOG(10, $1)", inexact},
 	{"log", "nn", "LOG($1, $2)", inexact},
+	{"num_nulls", "?", "IFF(@1 IS NULL, 1, 0)"},
 	{"cbrt", "f", "CBRT($1)"},
 	{"pi", "", "PI()"},
 	{"degrees", "f", "DEGREES($1)"},

@@ -17,6 +17,8 @@ typedef struct Shape
 {
 	List *names; /* quoted; NIL if they do not matter */
 	List *types; /* Oids to convert to; NIL for their own */
+	bool
+		widest; /* each as the widest type of its kind, not as Snowflake would infer it */
 } Shape;
 
 static char *query_text(QueryLevel *scope, Shape shape);
@@ -36,6 +38,7 @@ open_scope(Translation *translation, QueryLevel *outer, Query *query)
 	scope->translation = translation;
 	scope->outer = outer;
 	query = copyObject(query);
+	mm_sf_move_set_function(query);
 	scope->depth = outer ? outer->depth + 1 : 0;
 	scope->ranges = palloc0(sizeof(RangeNames) * (list_length(query->rtable) + 1));
 	scope->query = query;
@@ -86,7 +89,10 @@ output_column(QueryLevel *scope, const TargetEntry *entry, Shape shape)
 					 ? mm_sf_cast(scope, entry->expr, list_nth_oid(shape.types, n), -1)
 					 : mm_sf_expression(scope, entry->expr);
 
-	if (lost_its_cast(scope, entry->expr))
+	if (shape.widest)
+		text = psprintf("%s::%s", mm_sf_operand(text),
+						mm_sf_type_name(list_nth_oid(shape.types, n), -1));
+	else if (lost_its_cast(scope, entry->expr))
 		text = psprintf("%s::%s", mm_sf_operand(text),
 						mm_sf_type_name(exprType((Node *) entry->expr), -1));
 	if (shape.names == NIL ||
@@ -296,6 +302,49 @@ set_operation(QueryLevel *scope, const SetOperationStmt *operation, Shape shape)
 					set_operand(scope, operation, operation->rarg, shape));
 }
 
+static void
+check_recursion(const QueryLevel *scope, const CommonTableExpr *cte, const Query *step)
+{
+	const SetOperationStmt *operation = (SetOperationStmt *) scope->query->setOperations;
+
+	if (!operation->all)
+		mm_sf_refuse(
+			scope, cte, "WITH RECURSIVE with UNION",
+			"Use UNION ALL with a condition that ends the recursion, and DISTINCT outside it.");
+	if (cte->search_clause != NULL || cte->cycle_clause != NULL)
+		mm_sf_refuse(scope, cte, "WITH RECURSIVE with SEARCH or CYCLE",
+					 "Keep the path in a column, and test that.");
+	if (step == NULL || scope->query->cteList != NIL || step->cteList != NIL ||
+		step->setOperations != NULL || step->hasAggs || step->hasWindowFuncs ||
+		step->groupClause != NIL || step->distinctClause != NIL ||
+		step->sortClause != NIL || step->limitCount != NULL || step->limitOffset != NULL)
+		mm_sf_refuse(scope, cte,
+					 "WITH RECURSIVE whose recursive part does more than join and filter",
+					 "Group, number and limit the rows outside the recursion.");
+}
+
+/* Snowflake takes the types from the first part, where 'a' would be a VARCHAR(1). */
+char *
+mm_sf_recursive_query(QueryLevel *outer, const CommonTableExpr *cte)
+{
+	QueryLevel *scope = open_scope(outer->translation, outer, (Query *) cte->ctequery);
+	const SetOperationStmt *operation = (SetOperationStmt *) scope->query->setOperations;
+	const RangeTblRef *last = (const RangeTblRef *) operation->rarg;
+	Query *step = IsA(last, RangeTblRef)
+					  ? rt_fetch(last->rtindex, scope->query->rtable)->subquery
+					  : NULL;
+	QueryLevel *inner;
+	char *anchor;
+
+	check_recursion(scope, cte, step);
+	anchor = set_operand(scope, operation, operation->larg,
+						 (Shape){NIL, operation->colTypes, true});
+	inner = open_scope(scope->translation, scope, step);
+	return psprintf("(%s UNION ALL%s%s%s)", anchor, mm_sf_newline(inner),
+					query_text(inner, (Shape){NIL, operation->colTypes}),
+					mm_sf_newline(outer));
+}
+
 /* Without a LIMIT the order decides no row, so any collation will do. */
 static char *
 order_by(QueryLevel *scope, bool is_limited)
@@ -378,7 +427,7 @@ mm_sf_query(Translation *translation, Query *query)
 	}
 
 	/* Elsewhere Snowflake might take a column's name for that of an output. */
-	scope->bare_columns = list_length(query->rtable) == 1 && !query->hasSubLinks &&
+	scope->bare_columns = list_length(scope->query->rtable) == 1 && !query->hasSubLinks &&
 						  !query->hasAggs && !query->hasWindowFuncs &&
 						  query->groupClause == NIL && query->sortClause == NIL &&
 						  !query->hasDistinctOn;

@@ -66,6 +66,66 @@ concat_ws(const Call *call, const char *form)
 		form, list_make2(separator, mm_names_join(list_delete_first(texts), ", ")));
 }
 
+/* Reads what follows a % in a format; returns the number of its argument. */
+static int
+read_specifier(const Call *call, const char **c, int previous)
+{
+	char *end;
+	long position = strtol(*c, &end, 10);
+
+	if (isdigit((unsigned char) **c) && *end == '$')
+		*c = end + 1;
+	else
+		position = previous + 1;
+	if (*(*c)++ != 's')
+		mm_sf_refuse_call_with_hint(call, "with a width, %I or %L",
+									"Use %s, with lpad, rpad or replace.");
+	if (position < 1 || position >= list_length(call->args))
+		mm_sf_refuse_call(call, "with too few arguments");
+	return (int) position;
+}
+
+static char *
+format(const Call *call, const char *form)
+{
+	const char *c = mm_sf_constant_text(call, 0);
+	List *pieces = NIL;
+	int argument = 0;
+
+	if (castNode(FuncExpr, call->node)->funcvariadic)
+		mm_sf_refuse_call(call, "with VARIADIC");
+	while (*c)
+	{
+		size_t length = strncmp(c, "%%", 2) == 0 ? 1 : strcspn(c, "%");
+
+		if (length > 0)
+		{
+			pieces = lappend(pieces, mm_snowflake_literal(pnstrdup(c, length)));
+			c += *c == '%' ? 2 : length;
+			continue;
+		}
+		c++;
+		argument = read_specifier(call, &c, argument);
+		pieces = lappend(
+			pieces,
+			mm_sf_apply(form, mm_sf_text_form(call->scope, call_arg(call, argument))));
+	}
+	return pieces ? mm_names_join(pieces, " || ") : "''";
+}
+
+/* Here a word ends at all but letters and digits; Snowflake's own list lacks ' and =. */
+static char *
+initcap(const Call *call, const char *form)
+{
+	if (mm_sf_is_icu(call->collation))
+		mm_sf_refuse_call_with_hint(
+			call, "in an ICU collation",
+			"ICU has its own rules for words. Add COLLATE \"C\" to the argument.");
+	return mm_sf_fill(form,
+					  list_make2(call_text(call, 0),
+								 "' \\t\\n\\r\\f!\"#$%&''()*+,-./:;<=>?@[\\\\]^_`{|}~'"));
+}
+
 /* A start before the first character counts from the end there. */
 static char *
 substring(const Call *call, const char *form)
@@ -101,6 +161,8 @@ const CallRule mm_sf_string_rules[] = {
 	{"character_length", "T", "LENGTH($1)"},
 	{"lower", "t", "LOWER($1)"},
 	{"upper", "t", "UPPER($1)"},
+	{"initcap", "t", "INITCAP($1, $2)", initcap},
+	{"format", "t*", "COALESCE($1, '')", format},
 	{"btrim", "t", "TRIM($1)"},
 	{"btrim", "tt", "TRIM($1, $2)"},
 	{"ltrim", "t", "LTRIM($1)"},

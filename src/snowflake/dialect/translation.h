@@ -25,7 +25,7 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/names.h"
-#include "snowflake/dialect/dialect.h"
+#include "snowflake/dialect/written.h"
 
 /* Snowflake keeps no more decimal places than this in a product or a quotient. */
 #define WIDE_SCALE 12
@@ -57,7 +57,8 @@ typedef struct Translation
 {
 	const Model *model;
 	const Analysis *analysis;
-	List *parents; /* RemoteParents */
+	const SelectStmt *select; /* as it was written */
+	Placer *placer;
 	bool readable;
 	List *aliases;		/* in use; no two ranges share one, so none can hide another */
 	List *cte_names;	/* likewise, and the names of tables written without a schema */
@@ -137,15 +138,25 @@ extern char *mm_sf_unique_name(List **taken, const char *name);
 extern List *mm_sf_unique_names(const QueryLevel *scope, const List *names);
 extern char *mm_sf_newline(const QueryLevel *scope);
 
+/* declared.c */
+extern List *mm_sf_declared_columns(const Model *model);
+extern char *mm_sf_as_declared(const Model *model, char *query, bool readable);
+
 /* query.c */
 extern char *mm_sf_query(Translation *translation, Query *query);
 extern char *mm_sf_subquery(QueryLevel *outer, Query *query, List *names, List *types);
+extern char *mm_sf_recursive_query(QueryLevel *outer, const CommonTableExpr *cte);
 extern bool mm_sf_is_group_key(const QueryLevel *scope, const void *node);
 
 /* from.c */
 extern char *mm_sf_with(QueryLevel *scope);
 extern char *mm_sf_from(QueryLevel *scope);
 extern char *mm_sf_column(QueryLevel *scope, const Var *var);
+
+/* flatten.c */
+extern char *mm_sf_function_source(QueryLevel *scope, const RangeTblEntry *entry,
+								   RangeNames *range);
+extern void mm_sf_move_set_function(Query *query);
 
 /* expression.c */
 extern char *mm_sf_expression(QueryLevel *scope, const void *node);
@@ -157,6 +168,7 @@ extern char *mm_sf_comparison(const Call *call);
 extern char *mm_sf_array_comparison(QueryLevel *scope, const ScalarArrayOpExpr *node);
 extern char *mm_sf_sublink(QueryLevel *scope, const SubLink *link);
 extern void mm_sf_check_order(const QueryLevel *scope, const void *node, Oid collation);
+extern bool mm_sf_is_icu(Oid collation);
 extern char *mm_sf_direction(const QueryLevel *scope, const SortGroupClause *clause,
 							 const void *key);
 
@@ -170,6 +182,9 @@ extern bool mm_sf_matches(const Call *call, const char *name, const char *argume
 pg_noreturn extern void mm_sf_refuse_call(const Call *call, const char *qualifier);
 extern char *mm_sf_constant_text(const Call *call, int n);
 extern bool mm_sf_is_at_least(const void *node, int64 minimum);
+extern int64 mm_sf_integer(const Const *value);
+pg_noreturn extern void
+mm_sf_refuse_call_with_hint(const Call *call, const char *qualifier, const char *hint);
 
 /* aggregates.c */
 extern char *mm_sf_aggregate(QueryLevel *scope, const Aggref *aggregate);
@@ -201,6 +216,7 @@ extern char *mm_sf_padded(QueryLevel *scope, const void *node);
 
 /* json.c */
 extern char *mm_sf_element(QueryLevel *scope, const void *node);
+extern char *mm_sf_from_variant(QueryLevel *scope, const void *element, const char *text);
 extern char *mm_sf_array(QueryLevel *scope, const List *elements);
 extern List *mm_sf_array_elements(const QueryLevel *scope, const void *node);
 extern char *mm_sf_subscript(QueryLevel *scope, const SubscriptingRef *reference);

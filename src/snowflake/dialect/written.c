@@ -7,9 +7,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "commands/dbcommands.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/formatting.h"
+#include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "common/names.h"
 #include "model/name.h"
 #include "model/parse.h"
 #include "query/rewrite.h"
@@ -76,46 +82,130 @@ mm_snowflake_find_parent(const List *parents, const char *name)
 	return NULL;
 }
 
-char *
-mm_snowflake_parent_source(const RemoteParent *parent)
-{
-	const Model *model = parent->model;
-	RemoteName name = {model->catalog ? mm_snowflake_fold(model->catalog) : NULL,
-					   mm_snowflake_fold(model->schema), mm_snowflake_fold(model->table)};
-
-	if (model->kind == KIND_VIEW)
-		return psprintf("(%s)", parent->query->text);
-	return mm_snowflake_quote_name(parent->name ? parent->name : &name);
-}
-
 static bool
 folds_alike(const char *a, const char *b)
 {
 	return strcmp(mm_snowflake_fold(a), mm_snowflake_fold(b)) == 0;
 }
 
+/* A model that names no database is in the target's there, and in this one here. */
+bool
+mm_snowflake_is_database_of(const Model *model, const char *catalog, const SourceMap *map)
+{
+	if (catalog == NULL || model->catalog != NULL)
+		return catalog == NULL || folds_alike(catalog, model->catalog);
+	return map == NULL || map->database == NULL ||
+		   strcmp(mm_snowflake_fold(catalog), map->database) == 0 ||
+		   folds_alike(catalog, get_database_name(MyDatabaseId));
+}
+
+static RemoteName
+place(Placer *placer, RemoteName written)
+{
+	RemoteName name = mm_source_locate(placer->map, placer->model, written);
+
+	placer->sources = lappend(placer->sources, mm_snowflake_quote_name(&name));
+	return name;
+}
+
+RemoteName
+mm_snowflake_place_source(Placer *placer, const char *catalog, const char *schema,
+						  const char *table)
+{
+	return place(placer,
+				 (RemoteName){catalog ? mm_snowflake_fold(catalog) : NULL,
+							  mm_snowflake_fold(schema), mm_snowflake_fold(table)});
+}
+
+char *
+mm_snowflake_place_parent(Placer *placer, const RemoteParent *parent)
+{
+	const Model *model = parent->model;
+	RemoteName source;
+
+	if (parent->name != NULL)
+		return mm_snowflake_quote_name(parent->name);
+	if (model->kind != KIND_EXTERNAL)
+		return psprintf("(%s)", parent->query->text);
+	source =
+		mm_snowflake_place_source(placer, model->catalog, model->schema, model->table);
+	return mm_snowflake_quote_name(&source);
+}
+
 /* A source that is written with its database needs nothing added. */
 static const char *
-replace_parent(const char *catalog, const char *text, void *parents)
+replace_parent(const char *catalog, const char *text, void *arg)
 {
+	Placer *placer = arg;
 	ModelName name = mm_name_parse(text);
 
-	foreach_item(RemoteParent, parent, parents)
+	foreach_item(RemoteParent, parent, placer->parents)
 	{
 		if (folds_alike(parent->model->schema, name.schema) &&
 			folds_alike(parent->model->table, name.table) &&
-			(catalog == NULL || parent->model->kind != KIND_EXTERNAL))
-			return mm_snowflake_parent_source(parent);
+			(catalog == NULL || parent->model->kind != KIND_EXTERNAL) &&
+			mm_snowflake_is_database_of(parent->model, catalog, placer->map))
+			return mm_snowflake_place_parent(placer, parent);
 	}
 	return NULL;
 }
 
-char *
-mm_snowflake_as_written(const Model *model, List *parents)
+/* The schema in which this database has a table that is named without one, or NULL. */
+static char *
+local_schema(const char *table)
 {
-	Model respelled = *model;
+	char *lower = asc_tolower(table, strlen(table));
+	Oid relid = RelnameGetRelid(folds_alike(lower, table) ? lower : table);
 
-	respelled.query =
-		mm_snowflake_respell(model, mm_model_rewrite_query(model, NULL, NULL));
-	return mm_model_rewrite_query(&respelled, replace_parent, parents);
+	return OidIsValid(relid)
+			   ? mm_snowflake_fold(get_namespace_name(get_rel_namespace(relid)))
+			   : NULL;
+}
+
+static const char *
+replace_source(Span span, bool *renamed, void *arg)
+{
+	Placer *placer = arg;
+	RemoteName written = mm_source_read_name(span);
+	RemoteName name;
+
+	if (written.schema == NULL && !mm_model_is_snowflake(placer->model))
+		written.schema = local_schema(written.table);
+	if (written.schema == NULL && mm_token_is(span.first, "dual"))
+		return NULL;
+	name = place(placer, written);
+	*renamed = strcmp(name.table, written.table) != 0;
+	return mm_snowflake_quote_name(&name);
+}
+
+char *
+mm_snowflake_as_written(Placer *placer)
+{
+	const Model *model = placer->model;
+	char *text = mm_snowflake_respell(model, mm_model_rewrite_query(model, NULL, NULL));
+
+	return mm_rewrite_relations(model, text, mm_model_syntax(model),
+								placer->map ? replace_parent : NULL,
+								placer->map ? replace_source : NULL, placer);
+}
+
+static const char *
+complete_name(Span span, bool *renamed, void *arg)
+{
+	const RemoteName *home = arg;
+	RemoteName name = mm_source_read_name(span);
+
+	name.database = name.database ? name.database : home->database;
+	name.schema = name.schema ? name.schema : home->schema;
+	*renamed = false;
+	return mm_snowflake_quote_name(&name);
+}
+
+char *
+mm_snowflake_comparable(const Model *model, const char *query, const RemoteName *home)
+{
+	return mm_span_normal(
+		mm_span(mm_rewrite_relations(model, query, SYNTAX_SNOWFLAKE, NULL, complete_name,
+									 unconstify(RemoteName *, home)),
+				SYNTAX_SNOWFLAKE));
 }

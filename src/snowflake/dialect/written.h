@@ -17,10 +17,34 @@ extern char *mm_snowflake_respell(const Model *model, const char *text);
 extern const RemoteParent *mm_snowflake_find_parent(const List *parents,
 													const char *name);
 
-/* What stands for the parent in FROM: its table, or a VIEW's query in parentheses. */
-extern char *mm_snowflake_parent_source(const RemoteParent *parent);
+/* Whether "catalog", written before the model's name in a query, is its database. */
+extern bool mm_snowflake_is_database_of(const Model *model, const char *catalog,
+										const SourceMap *map);
 
-/* The query respelled, with the names of the RemoteParents replaced. */
-extern char *mm_snowflake_as_written(const Model *model, List *parents);
+/* One query's view of a target. */
+typedef struct Placer
+{
+	const Model *model;
+	List *parents;		  /* RemoteParents */
+	const SourceMap *map; /* NULL for people to read */
+	List *sources;		  /* the quoted names of those placed so far */
+} Placer;
+
+/* What stands in FROM for a parent: its table, or its query in parentheses. */
+extern char *mm_snowflake_place_parent(Placer *placer, const RemoteParent *parent);
+
+/* Where a source is, whose name has PostgreSQL's spelling; "catalog" may be NULL. */
+extern RemoteName mm_snowflake_place_source(Placer *placer, const char *catalog,
+											const char *schema, const char *table);
+
+/* The query respelled and, if there is a map, with its relations placed. */
+extern char *mm_snowflake_as_written(Placer *placer);
+
+/*
+ * A query in Snowflake's SQL, in the form in which it is compared with another.
+ * Parts that a relation's name lacks are those of "home".
+ */
+extern char *mm_snowflake_comparable(const Model *model, const char *query,
+									 const RemoteName *home);
 
 #endif

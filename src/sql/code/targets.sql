@@ -18,11 +18,25 @@ LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'm
 COMMENT ON FUNCTION managed.remote_status IS
     'Asks a target about its dynamic tables: state, lag, last error, and how they differ from the catalog.';
 
-REVOKE ALL ON ROUTINE managed.push, managed.resume_target, managed.remote_status FROM PUBLIC;
-GRANT EXECUTE ON ROUTINE managed.push, managed.resume_target, managed.remote_status TO managed_models_user;
+CREATE OR REPLACE FUNCTION managed.check_target(target text, environment text DEFAULT 'prod')
+RETURNS TABLE (model text, ok boolean, detail text)
+LANGUAGE c SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_check_target';
+COMMENT ON FUNCTION managed.check_target IS
+    'Asks a target, creating nothing, whether it has each model''s sources and can compile its query and audits.';
+
+CREATE OR REPLACE FUNCTION managed.repair(target text, drop_unknown boolean DEFAULT false)
+RETURNS TABLE (model text, action text)
+LANGUAGE c SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_repair';
+COMMENT ON FUNCTION managed.repair IS 'Queues the statements that remove the drift which remote_status reports.';
+
+REVOKE ALL ON ROUTINE managed.push, managed.resume_target, managed.remote_status, managed.check_target, managed.repair
+FROM PUBLIC;
+GRANT EXECUTE ON ROUTINE managed.push, managed.resume_target, managed.remote_status, managed.check_target, managed.repair
+TO managed_models_user;
 
 CREATE OR REPLACE VIEW managed.push_log WITH (security_barrier) AS
-SELECT o.id, o.target, o.model, o.state, o.attempts, o.error, o.queued_by, o.queued_at, o.finished_at, o.statement
+SELECT o.id, o.target, o.model, o.state, o.attempts, o.error, o.queued_by, o.queued_at, o.finished_at, o.statement,
+       o.warehouse
 FROM managed_internal.outbox o
 LEFT JOIN pg_catalog.pg_foreign_server s ON s.srvname = o.target
 LEFT JOIN pg_catalog.pg_roles r ON r.rolname = o.queued_by
@@ -41,6 +55,7 @@ COMMENT ON COLUMN managed.push_log.queued_by IS 'The role whose user mapping sen
 COMMENT ON COLUMN managed.push_log.queued_at IS 'When it was queued.';
 COMMENT ON COLUMN managed.push_log.finished_at IS 'When it stopped being pending.';
 COMMENT ON COLUMN managed.push_log.statement IS 'The SQL; warehouses get the account''s spelling when it is first sent.';
+COMMENT ON COLUMN managed.push_log.warehouse IS 'The model''s own, if the statement runs there and not on the target''s.';
 
 CREATE OR REPLACE FUNCTION managed_internal.target_is_paused(target text) RETURNS boolean
 LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'mm_sql_target_is_paused';
