@@ -141,21 +141,34 @@ natural_due(const Task *task)
 	return since + task->period;
 }
 
+/*
+ * Somebody has put a source right, and waits to see the result.  That is worth one
+ * attempt out of turn, unless a failure would count towards suspension.
+ */
+static TimestampTz
+retry_of(const Task *task, TimestampTz wanted_at)
+{
+	if (wanted_at > task->standing.postponed_at && task->version->failures == 0)
+		return 0;
+	return task->standing.retry_at;
+}
+
 static void
 update_task(const Schedule *schedule, Task *task)
 {
-	TimestampTz retry_at = task->standing.retry_at;
+	TimestampTz wanted_at = task->standing.wanted_at;
+	TimestampTz retry_at = retry_of(task, wanted_at);
 
 	task->cost = task->version->last_duration;
 	foreach_task(ancestor, schedule, task->upstream)
 	{
 		task->cost += ancestor->version->last_duration;
-		retry_at = Max(retry_at, ancestor->standing.retry_at);
+		retry_at = Max(retry_at, retry_of(ancestor, wanted_at));
 	}
 	task->period = period_of(task);
 	task->due = task->suspended ? NEVER : natural_due(task);
-	if (!task->suspended && task->standing.wanted_at > task->standing.current_at)
-		task->due = Min(task->due, task->standing.wanted_at);
+	if (!task->suspended && wanted_at > task->standing.current_at)
+		task->due = Min(task->due, wanted_at);
 	task->due = Max(task->due, retry_at);
 }
 

@@ -280,6 +280,7 @@ mm_timetable_postpone(int version_id, TimestampTz refreshed_at, TimestampTz retr
 {
 	TimetableEntry *entry = lock_entry(version_id, refreshed_at);
 
+	entry->standing.postponed_at = GetCurrentTimestamp();
 	entry->standing.retry_at = retry_at;
 	entry->standing.attempts++;
 	entry->standing.failures = failures;

@@ -31,6 +31,7 @@ typedef struct Standing
 	TimestampTz wanted_at;
 
 	/* After an attempt that came to nothing */
+	TimestampTz postponed_at;
 	TimestampTz retry_at;
 	bool is_slow; /* it took long, or never ended */
 	int attempts;

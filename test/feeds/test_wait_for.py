@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.worker import Gate, assert_followed, scheduled
+from harness.worker import Gate, assert_followed, scheduled, wait_for_state
 
 QUERY = "SELECT k, count(*) AS n FROM t GROUP BY k"
 WAIT = "SELECT managed.wait_for(%s)"
@@ -85,6 +85,16 @@ def test_what_could_never_succeed_is_refused_with_its_cause(live, before, cause)
 def test_other_writes_and_those_rolled_back_are_no_obstacle(live):
     live.execute("BEGIN; INSERT INTO other VALUES (1); SAVEPOINT s; INSERT INTO t VALUES (1); ROLLBACK TO s")
     assert live.value("SELECT managed.wait_for('m') >= now()")
+
+
+def test_it_does_not_sit_out_the_pause_after_a_failure(live):
+    live.execute("ALTER TABLE t RENAME TO away")
+    live.error("SELECT managed.wait_for('m', timeout => '100 ms')")
+    wait_for_state(live, "public.m", "failing")
+    assert "It is failing" in str(live.error("SELECT managed.wait_for('m', timeout => '100 ms')"))
+    live.execute("ALTER TABLE away RENAME TO t; INSERT INTO t VALUES (1)")
+    live.execute("SELECT managed.wait_for('m', timeout => '20 s')")
+    live.assert_equal("m", QUERY)
 
 
 def test_without_a_worker_it_is_refused(db):

@@ -39,10 +39,11 @@ CREATE OR REPLACE VIEW managed.feeds AS
 SELECT f.name AS feed, f.model, f.environment, f.role, f.destination, f.read_position AS "position",
        f.pending_rows, f.last_read_at, f.starts_over,
        CASE WHEN f.failing_from IS NULL OR f.failing_from > pg_catalog.clock_timestamp() THEN NULL
-            WHEN pg_catalog.pg_has_role(r.oid, 'USAGE') OR r.oid IS NULL THEN f.last_error
+            WHEN pg_catalog.pg_has_role(coalesce(r.oid, owner.nspowner), 'USAGE') THEN f.last_error
             ELSE pg_catalog.format('(shown only to members of role %I)', f.role) END AS last_error
 FROM managed_internal.feed_states f
 LEFT JOIN pg_catalog.pg_roles r ON r.rolname = f.role
+JOIN pg_catalog.pg_namespace owner ON owner.nspname = 'managed_internal'
 ORDER BY f.name;
 GRANT SELECT ON managed.feeds TO managed_models_user;
 
