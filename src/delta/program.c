@@ -50,6 +50,8 @@ compile(void *arg)
 		mm_find_ticks(program);
 	if (program->refusal != NULL)
 		return;
+	foreach_item(Stage, stage, program->stages)
+		stage->identifying = mm_identifying_columns(program, stage);
 	find_crossings(program);
 	mm_prepare_deparsing(program);
 	mm_list_lookups(program);

@@ -37,7 +37,7 @@ typedef struct Input
 
 typedef enum Rule
 {
-	RULE_LINEAR, /* the key is the whole row's image */
+	RULE_LINEAR, /* the key is the image of the row, or of its identifying columns */
 	RULE_KEYED,
 	RULE_TOTALS, /* falls back on the keyed rule for some groups */
 	RULE_SLIDING,
@@ -116,8 +116,9 @@ struct Stage
 	/* The table's Columns but KEY_COLUMN; those that its readers use come first. */
 	List *stored;
 	int visible;
-	List *keys;	  /* Keys among the stored columns */
-	Slide *slide; /* for that rule */
+	List *keys;		   /* Keys among the stored columns */
+	List *identifying; /* numbers of the stored columns that tell linear rows apart */
+	Slide *slide;	   /* for that rule */
 
 	/* The rest is private to src/delta. */
 	List *arms;				 /* Terms whose rows together are the result */
@@ -164,7 +165,7 @@ typedef struct Program
 	int choice_count;
 } Program;
 
-/* Whether KEY_COLUMN is the hash of the whole row's image, and not of the keys. */
+/* Whether KEY_COLUMN is the hash of an image, and not of the keys. */
 extern bool mm_stage_is_keyed_by_image(const Stage *stage);
 
 /* The operator of a stage, or NULL if it is linear or recursive, or has a driver. */

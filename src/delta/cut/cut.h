@@ -55,6 +55,12 @@ extern void mm_stage_dependents(Program *program, Term *term);
 /* row_key.c: expressions that tell apart the rows of an atom in that term */
 extern List *mm_row_identity(Program *program, const Term *term, const Atom *atom);
 
+/* row_key.c: the Vars of a unique key of a source, or NIL */
+extern List *mm_source_key(Program *program, const Atom *atom);
+
+/* identifying.c: see Stage.identifying; NIL if only the whole row will do */
+extern List *mm_identifying_columns(Program *program, const Stage *stage);
+
 /* totals.c */
 
 extern bool mm_has_total(const Aggref *call);

@@ -141,6 +141,25 @@ indexed_columns(Program *program, const Input *input)
 }
 
 static List *
+indexed_vars(const Indexed *indexed, const Atom *atom)
+{
+	List *vars = NIL;
+	ListCell *cell;
+
+	foreach(cell, indexed->columns)
+		vars = lappend(vars, mm_column_var(atom, lfirst_int(cell)));
+	return vars;
+}
+
+List *
+mm_source_key(Program *program, const Atom *atom)
+{
+	Indexed indexed = indexed_columns(program, atom->input);
+
+	return indexed.unique ? indexed_vars(&indexed, atom) : NIL;
+}
+
+static List *
 add_comparable(List *keys, List *candidates, const Atom *atom)
 {
 	foreach_item(Node, candidate, candidates)
@@ -193,10 +212,8 @@ mm_row_identity(Program *program, const Term *term, const Atom *atom)
 	else if (input != NULL && input->source != NULL)
 	{
 		Indexed indexed = indexed_columns(program, input);
-		ListCell *cell;
 
-		foreach(cell, indexed.columns)
-			keys = lappend(keys, mm_column_var(atom, lfirst_int(cell)));
+		keys = indexed_vars(&indexed, atom);
 		if (indexed.unique)
 			return keys;
 	}

@@ -66,8 +66,8 @@ net_weighted_row(Datum *values, bool *nulls, void *arg)
 {
 	Application *application = arg;
 
-	mm_netting_add(application->netting, NULL, values, nulls,
-				   DatumGetInt32(values[application->output->columns]), NULL);
+	mm_output_net(application->output, application->netting, values, nulls,
+				  DatumGetInt32(values[application->output->columns]));
 }
 
 static void

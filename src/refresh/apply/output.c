@@ -79,6 +79,8 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 	output->retained = output->is_own ? mm_retention_open(job) : NULL;
 	output->writer = mm_writer_open(table->relid, output->columns, visible);
 	output->desc = mm_writer_desc(output->writer);
+	if (stage != NULL && mm_writer_stores_keys(output->writer))
+		output->identifying = stage->identifying;
 	mm_writer_observe(output->writer, observe, output);
 	return output;
 }
@@ -119,10 +121,25 @@ mm_output_key(const Output *output, const Datum *values, const bool *nulls)
 {
 	int64 hash = 0;
 
+	if (output->identifying != NIL)
+		return mm_columns_hash(output->desc, output->identifying, values, nulls);
 	if (output->stage == NULL || mm_stage_is_keyed_by_image(output->stage))
 		return mm_image_hash(output->desc, output->columns, values, nulls);
 	foreach_item(Key, key, output->stage->keys)
 		hash = mm_key_hash_add(hash, &output->hashers[item_index(key)],
 							   values[key->column - 1], nulls[key->column - 1]);
 	return hash;
+}
+
+/* The netting hashes the whole row anyway, and can take that for the key. */
+void
+mm_output_net(const Output *output, Netting *netting, const Datum *values,
+			  const bool *nulls, int weight)
+{
+	bool by_whole_row =
+		output->identifying == NIL &&
+		(output->stage == NULL || mm_stage_is_keyed_by_image(output->stage));
+	int64 key = by_whole_row ? 0 : mm_output_key(output, values, nulls);
+
+	mm_netting_add(netting, by_whole_row ? NULL : &key, values, nulls, weight, NULL);
 }

@@ -21,6 +21,7 @@ typedef struct Output
 	int columns; /* of the rows to write */
 
 	KeyHasher *hashers; /* for each of the stage's keys */
+	List *identifying;	/* see Stage */
 	RowSet *handed_on;	/* optional: collects the change, for the stage's readers */
 	Writer *retained;
 	List *queues; /* of the version's feeds */
@@ -44,5 +45,9 @@ extern void mm_output_close(Output *output);
 
 /* What KEY_COLUMN is for a row to write. */
 extern int64 mm_output_key(const Output *output, const Datum *values, const bool *nulls);
+
+/* Adds a row that has no place yet to a netting, under that key. */
+extern void mm_output_net(const Output *output, Netting *netting, const Datum *values,
+						  const bool *nulls, int weight);
 
 #endif

@@ -43,11 +43,11 @@ static void
 net_computed_row(Datum *values, bool *nulls, void *arg)
 {
 	Reconciliation *comparison = arg;
-	bool keyed =
-		has_keys(comparison) && !mm_stage_is_keyed_by_image(comparison->output->stage);
-	int64 key = keyed ? mm_output_key(comparison->output, values, nulls) : 0;
 
-	mm_netting_add(comparison->netting, keyed ? &key : NULL, values, nulls, 1, NULL);
+	if (comparison->output != NULL)
+		mm_output_net(comparison->output, comparison->netting, values, nulls, 1);
+	else
+		mm_netting_add(comparison->netting, NULL, values, nulls, 1, NULL);
 }
 
 static bool
@@ -144,7 +144,7 @@ correct_key(TupleTableSlot *row, void *arg)
 }
 
 /*
- * A restore, a release or another rule can give a row another key.  Left to the
+ * A restore, a release, a new index or a reload can give a row another key.  Left to the
  * comparison, every such row would be reported as deleted and inserted.
  */
 static void
@@ -182,7 +182,8 @@ mm_rebuild(Job *job)
 	mm_identity_set("join_collapse_limit", "12");
 	mm_identity_set("from_collapse_limit", "12");
 	mm_storage_index_parents(job->binding);
-	if (!job->is_new && !mm_summary_has_digest(&job->last, job->binding))
+	if (!job->is_new &&
+		(!mm_summary_has_digest(&job->last, job->binding) || !job->last.stages_filled))
 		correct_keys(job, llast(job->binding->tables));
 	foreach_item(Table, table, job->binding->tables)
 		fill(job, table, table->stage);

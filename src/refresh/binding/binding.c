@@ -251,7 +251,8 @@ digest(Binding *binding)
 	{
 		if (!OidIsValid(table->relid))
 			return NULL;
-		appendStringInfo(&text, " table %u %s", table->relid,
+		appendStringInfo(&text, " table %u %s %s", table->relid,
+						 table->stage ? nodeToString(table->stage->identifying) : "",
 						 table->stage ? mm_stage_query(binding->program, table->stage)
 									  : "");
 	}

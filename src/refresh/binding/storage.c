@@ -39,7 +39,8 @@ mm_storage_drop_stages(const Version *version, int first)
 static Oid
 create_table(const char *name, const Table *table, const Model *model)
 {
-	bool in_place = table->stage != NULL && table->stage->rule != RULE_LINEAR;
+	bool in_place = table->stage != NULL && (table->stage->rule != RULE_LINEAR ||
+											 table->stage->identifying != NIL);
 
 	return mm_store_create_table(name, table->columns, get_role_oid(model->role, false),
 								 in_place ? 80 : 100);

@@ -64,19 +64,34 @@ hash_value(Datum value, bool by_value, int length)
 	return hash;
 }
 
+static inline uint64
+mix_column(uint64 hash, TupleDesc desc, int index, const Datum *values, const bool *nulls)
+{
+	Form_pg_attribute column = TupleDescAttr(desc, index);
+
+	return mix(hash, nulls[index]
+						 ? NULL_HASH
+						 : hash_value(values[index], column->attbyval, column->attlen));
+}
+
 int64
 mm_image_hash(TupleDesc desc, int count, const Datum *values, const bool *nulls)
 {
 	uint64 hash = 0;
 
 	for (int i = 0; i < count; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(desc, i);
+		hash = mix_column(hash, desc, i, values, nulls);
+	return (int64) hash;
+}
 
-		hash =
-			mix(hash, nulls[i] ? NULL_HASH
-							   : hash_value(values[i], column->attbyval, column->attlen));
-	}
+int64
+mm_columns_hash(TupleDesc desc, const List *columns, const Datum *values,
+				const bool *nulls)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < list_length(columns); i++)
+		hash = mix_column(hash, desc, list_nth_int(columns, i) - 1, values, nulls);
 	return (int64) hash;
 }
 

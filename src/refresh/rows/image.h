@@ -23,6 +23,10 @@ typedef enum HashMethod
 	HASH_BY_NOTHING /* slow, but right, since equality is checked afterwards */
 } HashMethod;
 
+/* Like mm_image_hash, for the columns with these numbers. */
+extern int64 mm_columns_hash(TupleDesc desc, const List *columns, const Datum *values,
+							 const bool *nulls);
+
 /* Hashes one part of a key so that equal values agree. */
 typedef struct KeyHasher
 {
