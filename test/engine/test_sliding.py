@@ -41,6 +41,7 @@ WINDOWS = [
     "min(name) OVER (ORDER BY n RANGE BETWEEN UNBOUNDED PRECEDING AND 3 PRECEDING)",
     f"max(at) OVER ({BY_ID}), bool_and(v < 7) OVER ({BY_ID}), lead(v, 2) OVER ({BY_ID})",
     f"row_number() OVER ({MIXED})", "rank() OVER (ORDER BY n DESC)", "dense_rank() OVER (ORDER BY at)",
+    "count(*) OVER (ORDER BY n GROUPS UNBOUNDED PRECEDING EXCLUDE GROUP), rank() OVER (ORDER BY n)",
     f"first_value(v) OVER ({MIXED}), last_value(v) OVER ({MIXED})",
     "lag(id) OVER (PARTITION BY k ORDER BY name, id), row_number() OVER (PARTITION BY k ORDER BY name, id)",
 ]

@@ -158,6 +158,7 @@ static Running *
 running_for(SlideBuilder *builder, const WindowFunc *call, int frame)
 {
 	WindowFunc total = *call;
+	bool runs = call->winagg && (frame & FRAMEOPTION_START_UNBOUNDED_PRECEDING);
 
 	if (mm_is_first_of_partition(builder->atom, call))
 		return add_running(builder, (Running){RUNNING_FIRST}, total, NULL);
@@ -165,10 +166,10 @@ running_for(SlideBuilder *builder, const WindowFunc *call, int frame)
 	if (call->winfnoid == F_DENSE_RANK_)
 		return add_running(builder, (Running){RUNNING_GROUPS, F_INT8PL}, total, NULL);
 	if (mm_is_rank(call) ||
-		(call->winfnoid == F_COUNT_ && call->aggfilter == NULL && call->winref == 0))
+		(runs && call->winfnoid == F_COUNT_ && call->aggfilter == NULL))
 		return add_running(builder, (Running){RUNNING_ROWS, F_INT8PL},
 						   *mm_window_call(F_COUNT_, NULL, 0), NULL);
-	if (call->winagg && (frame & FRAMEOPTION_START_UNBOUNDED_PRECEDING))
+	if (runs)
 		return add_running(
 			builder, (Running){RUNNING_MERGE, mm_running_merge(call), call->inputcollid},
 			total, step_of(call));
