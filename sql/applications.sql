@@ -25,5 +25,4 @@ SELECT managed.wait_for('regress_shop.daily', '2020-01-01') < clock_timestamp() 
 
 SELECT managed.drop_feed('cache');
 DROP EXTENSION managed_models CASCADE;
-DROP SCHEMA regress_shop;
 DROP TABLE payments;

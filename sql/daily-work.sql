@@ -38,5 +38,4 @@ SELECT managed.create_model(managed.export_model('regress_shop.orders'));
 SELECT model, change FROM managed.plan('dev');
 
 DROP EXTENSION managed_models CASCADE;
-DROP SCHEMA regress_shop, regress_shop__dev;
 DROP TABLE orders;

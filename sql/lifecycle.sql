@@ -41,5 +41,4 @@ COMMIT;
 SELECT environment FROM managed.environments;
 
 DROP EXTENSION managed_models CASCADE;
-DROP SCHEMA regress_shop;
 DROP TABLE orders;

@@ -45,5 +45,4 @@ SELECT managed.drop_model('regress_shop.total');
 SELECT model, change, action FROM managed.apply();
 
 DROP EXTENSION managed_models CASCADE;
-DROP SCHEMA regress_shop;
 DROP TABLE orders;

@@ -23,6 +23,7 @@
 #include "model/parse.h"
 #include "query/rewrite.h"
 #include "store/store.h"
+#include "store/window.h"
 
 typedef struct Inspection
 {
@@ -59,13 +60,16 @@ static const char *
 other_model(const char *catalog, const char *name, void *arg)
 {
 	const Inspection *inspection = arg;
+	const ModelSnapshot *reader = inspection->snapshot;
 	const ModelSnapshot *other = mm_snapshot_named(inspection->snapshots, name);
 	const Version *version = other ? version_of(other) : NULL;
 
 	if (version == NULL)
 		return NULL;
-	mm_store_share(version, inspection->snapshot->model);
-	return psprintf("(%s)", mm_store_select_all(version));
+	mm_window_provide(version, reader->version, reader->model);
+	(void) mm_store_open(version);
+	return psprintf("(%s)",
+					mm_store_select_from(mm_window_hold(version, reader->version)));
 }
 
 static char *

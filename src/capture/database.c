@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/dependency.h"
@@ -18,14 +17,14 @@
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
-#include "utils/syscache.h"
 
 #include "capture/capture.h"
 #include "catalog/logs.h"
+#include "catalog/restore.h"
 #include "common/command.h"
 #include "common/identity.h"
+#include "store/store.h"
 
-#define SENTINEL_NAME "restore_sentinel"
 #define SENTINEL "MATERIALIZED VIEW " INTERNAL_SCHEMA "." SENTINEL_NAME
 
 char *
@@ -35,26 +34,12 @@ mm_database_identity(void)
 					mm_catalog_relation("logs"));
 }
 
-static bool
-is_populated(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool populated;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	populated = ((Form_pg_class) GETSTRUCT(tuple))->relispopulated;
-	ReleaseSysCache(tuple);
-	return populated;
-}
-
 /* A restore of the schema alone never populates it, and has nothing to wait for. */
 bool
 mm_database_is_whole(void)
 {
-	Oid sentinel = mm_catalog_relation(SENTINEL_NAME);
-
-	return !OidIsValid(sentinel) || is_populated(sentinel) || !mm_catalog_has_deployed();
+	return !mm_catalog_sentinel_is_empty() || !mm_catalog_has_deployed() ||
+		   mm_catalog_rows_came_last();
 }
 
 /* ALTER ... DEPENDS ON would lock the extension, and keep the installer out. */
@@ -68,6 +53,7 @@ create_sentinel(void)
 								  "COMMENT ON " SENTINEL
 								  " IS 'Empty while a restore is under way.'");
 	ObjectAddressSet(sentinel, RelationRelationId, mm_catalog_relation(SENTINEL_NAME));
+	mm_store_revoke_all(sentinel.objectId);
 	ObjectAddressSet(extension, ExtensionRelationId,
 					 get_extension_oid("managed_models", false));
 	recordDependencyOn(&sentinel, &extension, DEPENDENCY_AUTO_EXTENSION);
@@ -81,6 +67,6 @@ mm_database_mark_whole(void)
 
 	if (!OidIsValid(sentinel))
 		create_sentinel();
-	else if (!is_populated(sentinel))
+	else if (mm_catalog_sentinel_is_empty())
 		mm_command_as_extension_owner("REFRESH " SENTINEL);
 }

@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "catalog/partition.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/snapmgr.h"
@@ -26,6 +27,7 @@
 #include "common/command.h"
 #include "common/lists.h"
 #include "common/locks.h"
+#include "store/grants.h"
 
 #define LOCK_WAIT_MS 30
 
@@ -263,20 +265,28 @@ collect_table(Oid relid)
 	return true;
 }
 
+/* The table stays locked until the caller commits, which may be never. */
+static bool
+may_lock_out(Oid relid)
+{
+	return superuser() || (table_exists(relid) &&
+						   has_privs_of_role(GetUserId(), mm_relation_owner(relid)));
+}
+
 List *
 mm_capture_collect(bool dry_run)
 {
 	List *logs = mm_catalog_captured_tables(mm_trigger_function());
 	List *names = NIL;
 
-	if (!dry_run)
+	if (!dry_run && superuser())
 		unsubscribe_retired();
 	foreach_item(Log, log, logs)
 	{
 		Bitmapset *needed;
 		bool subscribed = mm_catalog_subscribed_columns(log->id, &needed);
 
-		if (subscribed && bms_equal(needed, log->columns))
+		if ((subscribed && bms_equal(needed, log->columns)) || !may_lock_out(log->relid))
 			continue;
 		if ((dry_run ? !subscribed : collect_table(log->relid)) &&
 			table_exists(log->relid))

@@ -8,7 +8,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "commands/event_trigger.h"
 #include "fmgr.h"
 #include "miscadmin.h"
@@ -19,6 +22,7 @@
 #include "capture/triggers.h"
 #include "catalog/extension.h"
 #include "catalog/logs.h"
+#include "catalog/restore.h"
 #include "common/identity.h"
 #include "common/lists.h"
 
@@ -39,6 +43,27 @@ lock_captured_tables(List *logs)
 		return log->relid;
 	}
 	return InvalidOid;
+}
+
+/*
+ * A schema cannot be a member of the extension that it holds, and those of environments
+ * must be dumped.  So only now are they made to go with it, under a lock that keeps a
+ * user from putting something in one meanwhile.
+ */
+static void
+take_schemas_along(Oid extension)
+{
+	List *schemas = mm_catalog_vacated_schemas(extension);
+	ListCell *cell;
+
+	foreach(cell, schemas)
+		LockDatabaseObject(NamespaceRelationId, lfirst_oid(cell), 0, AccessExclusiveLock);
+	foreach(cell, mm_catalog_vacated_schemas(extension))
+		if (list_member_oid(schemas, lfirst_oid(cell)))
+			recordDependencyOn(&(ObjectAddress){NamespaceRelationId, lfirst_oid(cell)},
+							   &(ObjectAddress){ExtensionRelationId, extension},
+							   DEPENDENCY_AUTO);
+	CommandCounterIncrement();
 }
 
 Datum
@@ -72,5 +97,9 @@ mm_before_drop_extension(PG_FUNCTION_ARGS)
 	logs = mm_catalog_captured_tables(mm_trigger_function());
 	while (OidIsValid(busy = lock_captured_tables(logs)))
 		mm_outwait_lockers(busy, AccessExclusiveLock);
+
+	/* The script of pg_dump --clean uses no CASCADE, and drops the schemas itself. */
+	if (((DropStmt *) command)->behavior == DROP_CASCADE || !mm_catalog_has_deployed())
+		take_schemas_along(extension);
 	PG_RETURN_VOID();
 }

@@ -24,9 +24,7 @@ Environment *
 mm_catalog_environment(const char *target, const char *name)
 {
 	List *rows = mm_catalog_run(
-		"SELECT (SELECT deployed_by FROM managed_internal.deployments"
-		"        WHERE target = $1 AND environment = $2 ORDER BY id DESC LIMIT 1)"
-		" FROM managed_internal.environments WHERE target = $1 AND name = $2",
+		"SELECT FROM managed_internal.environments WHERE target = $1 AND name = $2",
 		mm_arg_text(target), mm_arg_text(name));
 	Environment *environment;
 
@@ -34,7 +32,6 @@ mm_catalog_environment(const char *target, const char *name)
 		return NULL;
 	environment = palloc(sizeof(Environment));
 	environment->name = pstrdup(name);
-	environment->deployed_by = mm_row_text(linitial(rows), "deployed_by");
 	return environment;
 }
 

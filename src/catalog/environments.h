@@ -12,7 +12,6 @@
 typedef struct Environment
 {
 	char *name;
-	char *deployed_by; /* the role that last changed it */
 } Environment;
 
 typedef struct Deployment

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/feeds.h"
+#include "catalog/roles.h"
 #include "catalog/statement.h"
 #include "common/lists.h"
 
@@ -19,7 +20,7 @@ read_feed(const Row *row)
 	feed->name = mm_row_text(row, "name");
 	feed->model = mm_row_text(row, "model");
 	feed->environment = mm_row_text(row, "environment");
-	feed->role = mm_row_text(row, "role");
+	feed->role = mm_catalog_current_role(mm_row_text(row, "role"));
 	feed->search_path = mm_row_text(row, "search_path");
 	feed->destination = (Oid) mm_row_int64(row, "relid");
 	feed->version_id = (int) mm_row_int64(row, "version_id");
@@ -99,6 +100,7 @@ mm_catalog_due_feeds(void)
 void
 mm_catalog_add_feed(const Feed *feed)
 {
+	mm_catalog_follow_renames();
 	mm_catalog_run(
 		"WITH added AS ("
 		"  INSERT INTO managed_internal.feeds"
@@ -108,6 +110,7 @@ mm_catalog_add_feed(const Feed *feed)
 		mm_arg_text(feed->name), mm_arg_text(feed->model), mm_arg_text(feed->environment),
 		mm_arg_text(feed->role), mm_arg_text(feed->search_path),
 		mm_arg_oid(feed->destination), mm_arg_int64(feed->version_id));
+	mm_catalog_tidy_roles();
 }
 
 void

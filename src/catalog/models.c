@@ -8,14 +8,17 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/extension.h"
 #include "catalog/models.h"
+#include "catalog/roles.h"
 #include "catalog/statement.h"
 #include "common/lists.h"
+#include "common/locks.h"
 #include "common/names.h"
 #include "model/name.h"
 #include "model/text/blame.h"
@@ -140,6 +143,18 @@ mm_catalog_model_of(const Definition *definition)
 		DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json))));
 }
 
+/* A new role may have the name that the catalog still has for a renamed one. */
+static void
+free_callers_name(void)
+{
+	char *name = GetUserNameFromId(GetUserId(), false);
+
+	if (strcmp(mm_catalog_current_role(name), name) == 0)
+		return;
+	mm_lock(LOCK_DEPLOYMENT, 0, ExclusiveLock);
+	mm_catalog_follow_renames();
+}
+
 /* The update comes first since an upsert would fire the trigger twice. */
 void
 mm_catalog_save_model(const Definition *definition)
@@ -149,6 +164,7 @@ mm_catalog_save_model(const Definition *definition)
 	char *columns = column_list("");
 	char *values = column_list("($1).");
 
+	free_callers_name();
 	if (write_as_caller(psprintf("UPDATE managed.models SET (%s) = (%s) "
 								 "WHERE name OPERATOR(pg_catalog.=) ($1).name",
 								 columns, values),

@@ -68,7 +68,7 @@ mm_catalog_pointed_version(const char *model, const char *environment)
 List *
 mm_catalog_model_pointers(const char *model)
 {
-	List *rows = mm_catalog_run("SELECT environment, definition, version_id"
+	List *rows = mm_catalog_run("SELECT environment, definition, version_id, snapshot_id"
 								" FROM managed_internal.local_pointers WHERE model = $1"
 								" ORDER BY environment <> 'prod', environment",
 								mm_arg_text(model));
@@ -81,6 +81,7 @@ mm_catalog_model_pointers(const char *model)
 		pointer->environment = mm_row_text(row, "environment");
 		pointer->model = mm_model_from_jsonb(mm_row_jsonb(row, "definition"));
 		pointer->version_id = (int) mm_row_int64(row, "version_id");
+		pointer->snapshot_id = (int) mm_row_int64(row, "snapshot_id");
 		pointers = lappend(pointers, pointer);
 	}
 	return pointers;

@@ -14,6 +14,7 @@ typedef struct LocalPointer
 	char *environment;
 	Model *model; /* as that environment has it */
 	int version_id;
+	int snapshot_id;
 } LocalPointer;
 
 /* The name as the catalog has it, from whatever a user may pass. */

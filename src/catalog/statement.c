@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/roles.h"
 #include "catalog/statement.h"
 #include "common/identity.h"
 
@@ -173,13 +174,18 @@ mm_row_interval(const Row *row, const char *column)
 		   ((int64) span->month * DAYS_PER_MONTH + span->day) * USECS_PER_DAY;
 }
 
+/* Every definition is read here, and so follows a role that has been renamed. */
 Jsonb *
 mm_row_jsonb(const Row *row, const char *column)
 {
 	bool isnull;
 	Datum value = mm_row_datum(row, column, &isnull);
 
-	return isnull ? NULL : DatumGetJsonbP(value);
+	if (isnull)
+		return NULL;
+	return strcmp(column, "definition") == 0
+			   ? mm_catalog_with_current_role(DatumGetJsonbP(value))
+			   : DatumGetJsonbP(value);
 }
 
 /* The elements of an array without NULLs. */

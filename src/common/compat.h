@@ -24,6 +24,7 @@
 #define mm_schema_aclcheck(...) object_aclcheck(NamespaceRelationId, __VA_ARGS__)
 #define mm_schema_ownercheck(...) object_ownercheck(NamespaceRelationId, __VA_ARGS__)
 #define mm_function_aclcheck(...) object_aclcheck(ProcedureRelationId, __VA_ARGS__)
+#define mm_tablespace_aclcheck(...) object_aclcheck(TableSpaceRelationId, __VA_ARGS__)
 #define mm_database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
 #define mm_define_index(relid, statement)                                                \
 	DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false,  \
@@ -32,6 +33,7 @@
 #define mm_schema_aclcheck pg_namespace_aclcheck
 #define mm_schema_ownercheck pg_namespace_ownercheck
 #define mm_function_aclcheck pg_proc_aclcheck
+#define mm_tablespace_aclcheck pg_tablespace_aclcheck
 #define mm_database_aclcheck pg_database_aclcheck
 #define mm_define_index(relid, statement)                                                \
 	DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, false, false,      \

@@ -5,12 +5,18 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_tablespace.h"
+#include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "common/compat.h"
 #include "common/identity.h"
 #include "common/lists.h"
 
@@ -20,6 +26,21 @@
  * abort puts it back with the user.
  */
 #define SECURITY_MODEL_ROLE 0x40000000
+
+/*
+ * Our tables and indexes are made past the server's check of rights.  So they go to the
+ * session's default_tablespace only if this role could put them there.
+ */
+static void
+limit_tablespace(Oid role)
+{
+	Oid tablespace = GetDefaultTablespace(RELPERSISTENCE_PERMANENT, false);
+
+	if (OidIsValid(tablespace) &&
+		(tablespace == GLOBALTABLESPACE_OID ||
+		 mm_tablespace_aclcheck(tablespace, role, ACL_CREATE) != ACLCHECK_OK))
+		mm_identity_set("default_tablespace", "");
+}
 
 /*
  * The operation is security-restricted, so that the role's code can neither
@@ -36,6 +57,7 @@ switch_user(Oid role, int mark)
 									 SECURITY_RESTRICTED_OPERATION);
 	previous.guc_level = NewGUCNestLevel();
 	mm_identity_set("search_path", "pg_catalog, pg_temp");
+	limit_tablespace(mark == SECURITY_MODEL_ROLE ? role : previous.user);
 	return previous;
 }
 
@@ -48,6 +70,8 @@ mm_become_role(Oid role, List *settings)
 {
 	Identity previous = switch_user(role, SECURITY_MODEL_ROLE);
 
+	if (!row_security)
+		mm_identity_set("row_security", "on");
 	foreach_item(DefElem, setting, settings)
 	{
 		const char *value = strVal(setting->arg);

@@ -62,6 +62,14 @@ mm_lock_is_mine(LockKind kind, int64 id, LOCKMODE mode)
 	return result == LOCKACQUIRE_ALREADY_HELD || result == LOCKACQUIRE_ALREADY_CLEAR;
 }
 
+void
+mm_unlock(LockKind kind, int64 id, LOCKMODE mode)
+{
+	LOCKTAG tag = lock_tag(kind, id);
+
+	(void) LockRelease(&tag, mode, false);
+}
+
 bool
 mm_session_lock(LockKind kind, int64 id, LOCKMODE mode, bool wait)
 {

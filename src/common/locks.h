@@ -23,6 +23,9 @@ extern bool mm_try_lock(LockKind kind, int64 id, LOCKMODE mode);
 
 extern bool mm_lock_is_mine(LockKind kind, int64 id, LOCKMODE mode);
 
+/* Undoes one of those calls, after which nothing was written. */
+extern void mm_unlock(LockKind kind, int64 id, LOCKMODE mode);
+
 /* Held across commits, until released or until a transaction aborts. */
 extern bool mm_session_lock(LockKind kind, int64 id, LOCKMODE mode, bool wait);
 extern void mm_session_unlock(LockKind kind, int64 id, LOCKMODE mode);

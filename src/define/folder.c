@@ -215,9 +215,11 @@ read_folder(const char *archive)
 
 	/* A mistyped folder must not pass for one whose models are all gone. */
 	if (folder.models == NIL)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("the archive has no model files"),
-						errhint("Their names must end in \".sql\".")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("the archive has no model files"),
+				 folder.empty_file ? errdetail("File \"%s\" is empty.", folder.empty_file)
+								   : errhint("Their names must end in \".sql\".")));
 	return folder;
 }
 

@@ -7,9 +7,11 @@
 
 #include "commands/trigger.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
+#include "catalog/roles.h"
 #include "define/check.h"
 #include "model/parse.h"
 #include "model/settings.h"
@@ -85,19 +87,38 @@ check_row(void *arg)
 	mm_definition_check(change->definition, &change->blame);
 }
 
+static bool
+is_changed(const RowChange *change, FieldId id)
+{
+	return change->old_row == NULL ||
+		   strcmp(column_text(change->old_row, change->desc, id),
+				  change->definition->fields[id].text) != 0;
+}
+
+/* Whoever restores a dump, or follows a renamed role, is not the author of its models. */
+static void
+check_role(const RowChange *change)
+{
+	const char *name = change->definition->fields[FIELD_NAME].text;
+	Field *role = &change->definition->fields[FIELD_ROLE];
+	bool is_assigned = is_changed(change, FIELD_NAME) || is_changed(change, FIELD_ROLE);
+	bool is_author = !change->restored && !InSecurityRestrictedOperation();
+
+	role->text = mm_catalog_current_role(role->text);
+	mm_require_role(name, role->text, change->restored);
+	if (is_assigned)
+		mm_catalog_record_role(name, role->text, is_author ? GetUserId() : InvalidOid);
+}
+
 static HeapTuple
 checked_row(RowChange *change)
 {
-	const Field *fields;
-
 	change->blame.model = column_text(change->new_row, change->desc, FIELD_NAME);
 	mm_blame(&change->blame, check_row, change);
-	fields = change->definition->fields;
 
 	/* A dump may come without its roles.  A NULL is left to the constraint. */
-	if (fields[FIELD_ROLE].present)
-		mm_require_role(fields[FIELD_NAME].text, fields[FIELD_ROLE].text,
-						change->restored);
+	if (change->definition->fields[FIELD_ROLE].present)
+		check_role(change);
 	if (!change->restored)
 		mm_definition_advise(change->definition);
 	return mm_definition_to_tuple(change->definition, change->desc);
@@ -121,8 +142,10 @@ mm_check_model(PG_FUNCTION_ARGS)
 	{
 		change.old_row = trigger->tg_trigtuple;
 		change.new_row = trigger->tg_newtuple;
-		mm_require_role(column_text(change.old_row, change.desc, FIELD_NAME),
-						column_text(change.old_row, change.desc, FIELD_ROLE), true);
+		mm_require_role(
+			column_text(change.old_row, change.desc, FIELD_NAME),
+			mm_catalog_current_role(column_text(change.old_row, change.desc, FIELD_ROLE)),
+			true);
 	}
 	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
 		return PointerGetDatum(change.old_row);

@@ -22,6 +22,7 @@
 #include "refresh/apply/queue.h"
 #include "refresh/binding/resolve.h"
 #include "refresh/rows/tail.h"
+#include "store/access.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
@@ -39,12 +40,7 @@ mm_feed_hold_version(const char *model, const char *environment)
 
 	/* A deployment that we waited for may have moved the view. */
 	version = mm_require_version(mm_catalog_pointed_version(model, environment));
-	if (!OidIsValid(view) ||
-		pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
-		mm_schema_aclcheck(get_rel_namespace(view), GetUserId(), ACL_USAGE) !=
-			ACLCHECK_OK)
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied for model \"%s\"", version->model)));
+	mm_access_require_view(mm_model_from_jsonb(version->definition), environment);
 	if (version->kind == KIND_VIEW)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("model \"%s\" has no table, and so no changes to feed",

@@ -10,6 +10,7 @@
 #include "catalog/environments.h"
 #include "catalog/models.h"
 #include "catalog/pointers.h"
+#include "catalog/roles.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "plan/graph.h"
@@ -29,6 +30,7 @@ mm_begin_deployment(const char *function)
 	PreventCommandIfReadOnly(function);
 	mm_require_read_committed("change a deployment");
 	mm_lock(LOCK_DEPLOYMENT, 0, ExclusiveLock);
+	mm_catalog_follow_renames();
 }
 
 static NameMap *

@@ -5,20 +5,24 @@
  * Each thing goes in a subtransaction of its own, so that one that cannot go is
  * reported and holds up nothing else.  A dry run does the same work and rolls it
  * back, which is the only way to be right about what depends on what.
+ *
+ * Its locks last until the caller commits, so it touches only what is the caller's.
+ * The worker's is a superuser's, and does the rest.
  */
 #include "postgres.h"
 
 #include <limits.h>
 
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/guc.h"
 
 #include "catalog/environments.h"
 #include "catalog/pointers.h"
+#include "catalog/sharing.h"
 #include "common/attempt.h"
 #include "common/lists.h"
 #include "common/locks.h"
+#include "common/membership.h"
 #include "common/names.h"
 #include "plan/planner.h"
 
@@ -73,26 +77,41 @@ mm_snapshot_ttl(void)
 	return snapshot_ttl * USECS_PER_SEC;
 }
 
+/* One that several roles have deployed to is not for any one of them to end. */
 static bool
-is_member(const char *role)
+is_callers(Target target, const char *environment)
 {
-	Oid oid = role ? get_role_oid(role, true) : InvalidOid;
+	foreach_item(char, role, mm_catalog_deployers(target.name, environment))
+		if (!mm_acts_for(role))
+			return false;
+	return true;
+}
 
-	return superuser() || (OidIsValid(oid) && is_member_of_role(GetUserId(), oid));
+/* Otherwise it takes the roles of all its models.  Returns one that the caller lacks. */
+static const Model *
+foreign_model(Target target, const char *environment)
+{
+	if (is_callers(target, environment))
+		return NULL;
+	foreach_item(ModelSnapshot, snapshot,
+				 mm_catalog_pointed_snapshots(target.name, environment))
+		if (!mm_acts_for(snapshot->model->role))
+			return snapshot->model;
+	return NULL;
 }
 
 void
 mm_invalidate(Target target, const char *environment)
 {
+	const Model *foreign;
+
 	if (strcmp(environment, PROD) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("cannot invalidate environment \"%s\"", PROD)));
-	if (!is_member(mm_catalog_require_environment(target.name, environment)->deployed_by))
-	{
-		foreach_item(ModelSnapshot, snapshot,
-					 mm_catalog_pointed_snapshots(target.name, environment))
-			mm_model_require_role(snapshot->model);
-	}
+	(void) mm_catalog_require_environment(target.name, environment);
+	foreign = foreign_model(target, environment);
+	if (foreign != NULL)
+		mm_model_require_role(foreign);
 	mm_catalog_invalidate_environment(target.name, environment);
 }
 
@@ -159,29 +178,22 @@ sweep_environments(Janitor *janitor)
 		mm_catalog_expired_environments(janitor->target.name, mm_environment_ttl()))
 	{
 		janitor->environment = name;
-		sweep(janitor, drop_environment, (Sweeping){.type = "environment", .name = name});
+		if (foreign_model(janitor->target, name) == NULL)
+			sweep(janitor, drop_environment,
+				  (Sweeping){.type = "environment", .name = name});
 	}
 }
 
-/* To cut a snapshot's time short is for the members of its role. */
 static List *
 expired_snapshots(const Janitor *janitor)
 {
-	List *expired =
-		mm_catalog_released_snapshots(janitor->target.name, mm_snapshot_ttl());
-	Bitmapset *ids = NULL;
+	List *expired = NIL;
 
-	if (!janitor->ignore_ttl)
-		return expired;
-	foreach_item(ModelSnapshot, snapshot, expired)
-		ids = bms_add_member(ids, snapshot->id);
-	expired = NIL;
 	foreach_item(ModelSnapshot, snapshot,
-				 mm_catalog_released_snapshots(janitor->target.name, 0))
-	{
-		if (bms_is_member(snapshot->id, ids) || is_member(snapshot->model->role))
+				 mm_catalog_released_snapshots(
+					 janitor->target.name, janitor->ignore_ttl ? 0 : mm_snapshot_ttl()))
+		if (mm_acts_for(snapshot->model->role))
 			expired = lappend(expired, snapshot);
-	}
 	return expired;
 }
 
@@ -251,6 +263,10 @@ mm_janitor(Target target, bool dry_run, bool ignore_ttl, const char *model)
 	}
 	else
 		sweep_on_request(&janitor, false);
+
+	/* A call that has changed nothing holds up no deployment. */
+	if (dry_run || janitor.sweepings == NIL)
+		mm_unlock(LOCK_DEPLOYMENT, 0, ExclusiveLock);
 	return janitor.sweepings;
 }
 

@@ -50,6 +50,7 @@ typedef struct Step
 	ModelSnapshot *new; /* NULL if it is removed */
 	List *parents;		/* the Steps of new->parents */
 	bool built;			/* the target has the table or view of "new" already */
+	const char *environment;
 
 	StepAction action; /* STEP_NONE unless it is a row of the plan */
 	bool moves; /* its view is to be written or dropped: all are, in a new environment */

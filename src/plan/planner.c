@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/acl.h"
 
 #include "catalog/environments.h"
 #include "catalog/models.h"
@@ -23,6 +22,7 @@
 #include "plan/graph.h"
 #include "plan/merge.h"
 #include "plan/planner.h"
+#include "plan/scope.h"
 
 #define PLAN_ID_DIGITS 16
 #define UNLOCKED_TRIES 3
@@ -109,6 +109,7 @@ make_step(const DeploymentPlan *plan, ModelSnapshot *old, ModelSnapshot *new,
 	Step *step = palloc0(sizeof(Step));
 
 	step->name = (new ? new : old)->model->name;
+	step->environment = plan->environment;
 	step->old = old;
 	step->new = new;
 	mm_name_map_put(steps, step->name, step);
@@ -169,28 +170,6 @@ view_moves(const DeploymentPlan *plan, const Step *step)
 		   (step->action != STEP_NONE && step->action != STEP_ALTER);
 }
 
-/*
- * A new environment takes nothing away from prod, and needs no right to the
- * models that it merely shares.
- */
-static void
-require_roles(const DeploymentPlan *plan)
-{
-	NameMap *pointed = mm_snapshots_by_name(plan->pointed);
-
-	foreach_item(Step, step, plan->steps)
-	{
-		ModelSnapshot *replaced = mm_name_map_get(pointed, step->name);
-
-		if (step->action == STEP_NONE)
-			continue;
-		if (step->new != NULL)
-			mm_model_require_role(step->new->model);
-		if (replaced != NULL && OidIsValid(get_role_oid(replaced->model->role, true)))
-			mm_model_require_role(replaced->model);
-	}
-}
-
 static char *
 identify(const DeploymentPlan *plan)
 {
@@ -218,7 +197,7 @@ decide(DeploymentPlan *plan, List *current, List *wanted)
 		step->moves = view_moves(plan, step);
 	}
 	if (plan->operation != OPERATION_EXPIRE)
-		require_roles(plan);
+		mm_scope_require_roles(plan);
 	plan->target.methods->check(plan);
 	foreach_item(Step, step, plan->steps)
 	{
@@ -243,6 +222,7 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 		if (model->enabled)
 			defined = lappend(defined, model);
 	}
+	defined = mm_scope_models(plan, &baseline, defined, options);
 	if (options->alone != NULL)
 		nodes = mm_graph_select_alone(defined, options->alone, &baseline);
 	else if (options->selects)

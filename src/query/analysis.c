@@ -35,6 +35,7 @@
 #include "query/clock.h"
 #include "query/references.h"
 #include "query/rewrite.h"
+#include "query/window.h"
 
 #define PLACEHOLDER_LOCATION (-2)
 
@@ -190,6 +191,7 @@ note_source(Analyzer *analyzer, RangeVar *name)
 {
 	const Model *model = analyzer->model;
 	const char *similar;
+	Oid relid;
 
 	/* Here the model's own catalog is this database. */
 	if (name->catalogname && model->catalog &&
@@ -197,8 +199,16 @@ note_source(Analyzer *analyzer, RangeVar *name)
 		name->catalogname = NULL;
 	analyzer->analysis->names = lcons(name, analyzer->analysis->names);
 
+	/* Through a window, a model would get changes from one that is not its parent. */
+	relid = RangeVarGetRelid(name, NoLock, true);
+	if (mm_is_window(relid))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for view %s", name->relname),
+						errhint("Read the model by its name."),
+						parser_errposition(analyzer->pstate, name->location)));
+
 	/* The server would refuse it too, but knows of no models to suggest. */
-	if (name->catalogname != NULL || OidIsValid(RangeVarGetRelid(name, NoLock, true)))
+	if (OidIsValid(relid) || name->catalogname != NULL)
 		return;
 	similar = mm_catalog_similar_model(name->schemaname, name->relname);
 	if (similar != NULL && strcmp(similar, model->name) != 0)

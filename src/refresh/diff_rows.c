@@ -20,6 +20,7 @@
 #include "refresh/rows/execute.h"
 #include "refresh/rows/json.h"
 #include "refresh/rows/rowset.h"
+#include "store/access.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
@@ -38,12 +39,7 @@ readable_model(Oid view)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("relation with OID %u is not the view of a deployed model",
 							   view)));
-	if (pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
-		pg_attribute_aclcheck_all(view, GetUserId(), ACL_SELECT, ACLMASK_ALL) !=
-			ACLCHECK_OK)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for model \"%s\"", pointer->model->name)));
+	mm_access_require_view(pointer->model, pointer->environment);
 	return pointer->model;
 }
 

@@ -23,8 +23,10 @@
 #include "common/call.h"
 #include "common/compat.h"
 #include "common/lists.h"
+#include "query/policies.h"
 #include "query/survey.h"
 #include "refresh/binding/resolve.h"
+#include "store/access.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
@@ -55,7 +57,7 @@ future_parent(const Trial *trial, int id)
 	const Version *version = mm_require_version(id);
 	Parent *parent = palloc0(sizeof(Parent));
 
-	mm_store_require_readable(version, trial->model);
+	mm_access_require(version, trial->model);
 	parent->model = mm_model_from_jsonb(version->definition);
 	parent->columns = stored_columns(version);
 	foreach_item(Reshaping, reshaping, trial->reshapings)
@@ -112,6 +114,8 @@ try_version(void *arg)
 		parents = lappend(parents,
 						  future_parent(trial, list_nth_int(trial->version->parents, i)));
 	analysis = mm_model_analyze(trial->model, parents);
+	if (trial->model->kind != KIND_VIEW)
+		mm_require_steady_policies(trial->model, analysis);
 	(void) check_calls((Node *) mm_survey(analysis)->query, NULL);
 	if (mm_same_columns(stored_columns(trial->version), analysis->columns))
 		return;

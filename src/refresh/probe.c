@@ -11,6 +11,7 @@
 #include "refresh/binding/cache.h"
 #include "refresh/binding/summary.h"
 #include "refresh/refresh.h"
+#include "store/access.h"
 #include "store/store.h"
 
 static bool
@@ -19,7 +20,7 @@ nothing_pending(const Binding *binding, const Version *version, const Summary *s
 	if (!binding->tracked || !mm_summary_matches(summary, binding))
 		return false;
 	foreach_item(ForeignParent, foreign, binding->resolution->foreign_parents)
-		mm_store_require_readable(foreign->parent, foreign->child);
+		mm_access_require(foreign->parent, foreign->child);
 	foreach_item(MemberLog, log, binding->logs)
 	{
 		Pending pending = mm_log_pending(&log->subscription, version->frontier, 1);

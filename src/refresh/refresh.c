@@ -18,11 +18,13 @@
 #include "utils/timestamp.h"
 
 #include "catalog/progress.h"
+#include "catalog/sharing.h"
 #include "common/attempt.h"
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "query/instant.h"
+#include "common/membership.h"
 #include "refresh/apply/rebuild.h"
 #include "refresh/apply/retention.h"
 #include "refresh/binding/cache.h"
@@ -30,7 +32,9 @@
 #include "refresh/method.h"
 #include "refresh/refresh.h"
 #include "refresh/rows/execute.h"
+#include "store/pointer.h"
 #include "store/store.h"
+#include "store/window.h"
 
 /* What a refresh asks of a version, as a set of bits. */
 typedef enum Need
@@ -122,6 +126,14 @@ need_of_parents(const Refresh *refresh, const RefreshStep *step)
 	return step->need;
 }
 
+/* Its role may have suspended it to hold bad rows back.  Others read it as it stands. */
+static bool
+is_held_back(const Job *job)
+{
+	return !mm_acts_for(job->model->role) &&
+		   mm_catalog_version_is_suspended(job->version->id);
+}
+
 static void
 require(Refresh *refresh, int id, Need need)
 {
@@ -130,6 +142,8 @@ require(Refresh *refresh, int id, Need need)
 	ListCell *cell;
 
 	check_stack_depth();
+	if (includes(need, NEED_CURRENT) && is_held_back(&step->job))
+		need = NEED_ROWS;
 	if (includes(step->need, need))
 		return;
 	step->need = need;
@@ -256,10 +270,9 @@ static void
 prepare(Refresh *refresh, RefreshStep *step)
 {
 	Job *job = &step->job;
-	ListCell *cell;
 
-	foreach(cell, job->version->parents)
-		mm_store_share(find_step(refresh, lfirst_int(cell))->job.version, job->model);
+	mm_pointer_hand_over(job->version, job->model);
+	mm_window_provide_all(job->version);
 	if (job->version->kind == KIND_VIEW)
 		mm_store_ensure_view(job->version,
 							 mm_resolve(job->version, job->model, false)->analysis);
@@ -331,8 +344,8 @@ name_model(void *version)
 }
 
 /*
- * An error upstream can quote that model's rows, which whoever refreshes a model
- * downstream may have no right to see.
+ * An error can quote a model's rows, which whoever refreshes a model below it, or
+ * deploys one above it, may have no right to see.
  */
 static void
 conceal_error(const Version *version)
@@ -343,10 +356,10 @@ conceal_error(const Version *version)
 		code == ERRCODE_LOCK_NOT_AVAILABLE)
 		PG_RE_THROW();
 	FlushErrorState();
-	ereport(ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("could not refresh model %s, which is upstream", version->model),
-			 errhint("A member of its role can refresh it to see why.")));
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("could not refresh model %s, which belongs to another role",
+						   version->model),
+					errhint("A member of its role can refresh it to see why.")));
 }
 
 static void

@@ -13,7 +13,6 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -29,6 +28,7 @@
 #include "refresh/rows/json.h"
 #include "refresh/rows/rowset.h"
 #include "refresh/rows/tail.h"
+#include "store/access.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
@@ -113,10 +113,7 @@ open_retained(FunctionCallInfo fcinfo, const Model *model, const char *environme
 					 mm_store_relation(version->relation), InvalidOid};
 	List *columns;
 
-	if (!OidIsValid(view) ||
-		pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied for model \"%s\"", version->model)));
+	mm_access_require_view(model, environment);
 	if (version->kind == KIND_VIEW || !OidIsValid(past.table))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),

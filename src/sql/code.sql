@@ -3,6 +3,8 @@
 \ir code/versions.sql
 \ir code/capture.sql
 \ir code/environments.sql
+\ir code/rights.sql
+\ir code/migration.sql
 \ir code/lifecycle.sql
 \ir code/refresh.sql
 \ir code/stages.sql
@@ -16,5 +18,6 @@
 \ir code/stats.sql
 \ir code/problems.sql
 \ir code/health.sql
--- Last, since it covers every function of the interface.
+-- Last, since they cover all that the others have made.
 \ir code/monitor.sql
+\ir code/privileges.sql

@@ -11,5 +11,7 @@
 \ir tables/audits.sql
 \ir tables/stats.sql
 \ir tables/feeds.sql
+\ir tables/roles.sql
 \ir code.sql
 \ir tables/hooks.sql
+\ir tables/migration.sql

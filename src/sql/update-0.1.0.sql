@@ -6,6 +6,7 @@
 
 ALTER TABLE managed_internal.deployments ADD edits jsonb, ADD from_archive boolean NOT NULL DEFAULT false;
 ALTER TABLE managed_internal.outbox ADD warehouse text, ADD query_tag text, ADD fallback text, ADD audit text;
+\ir tables/roles.sql
 
 \ir tables/feeds.sql
 
@@ -26,3 +27,9 @@ ALTER TABLE managed_internal.progress
 \ir tables/stats.sql
 
 \ir code.sql
+\ir tables/migration.sql
+
+-- 0.1.0 knew roles by name alone, and granted a model's role the tables of its parents.
+CREATE FUNCTION managed_internal.tidy_rights() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_tidy_rights';
+SELECT managed_internal.tidy_rights();
+DROP FUNCTION managed_internal.tidy_rights;

@@ -35,6 +35,7 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "store/access.h"
 #include "store/grants.h"
 #include "store/pointer.h"
 #include "store/store.h"
@@ -233,18 +234,20 @@ find_unloaded(const Version *version, List **seen, List **unloaded)
 
 /* A condition without columns is tested once, ahead of the scan. */
 static char *
-pointer_query(const Version *version)
+pointer_query(const Version *version, const PointerLabel *mark)
 {
-	char *query = mm_store_select_all(version);
+	char *guard = mm_access_guard(mark->model, mark->environment);
+	List *conditions = guard ? list_make1(guard) : NIL;
 	List *seen = NIL;
 	List *unloaded = NIL;
 
 	find_unloaded(version, &seen, &unloaded);
 	foreach_item(Version, table, unloaded)
-		query = psprintf("%s %s managed_internal.require_loaded(%d, %s)", query,
-						 item_index(table) == 0 ? "WHERE" : "AND", table->id,
-						 quote_literal_cstr(table->model));
-	return query;
+		conditions =
+			lappend(conditions, psprintf("managed_internal.require_loaded(%d, %s)",
+										 table->id, quote_literal_cstr(table->model)));
+	return psprintf("%s %s %s", mm_store_select_all(version), conditions ? "WHERE" : "",
+					mm_names_join(conditions, " AND "));
 }
 
 /* Replacing a view resets its options, such as security_barrier, unless they are
@@ -286,7 +289,7 @@ create_view(Oid namespace, const char *name, const char *options,
 	Oid view;
 
 	mm_command_as_extension_owner("CREATE VIEW %s %s AS %s", qualified, options,
-								  pointer_query(version));
+								  pointer_query(version, mark));
 	view = get_relname_relid(name, namespace);
 	mm_pointer_mark(view, mark->model, mark->environment);
 	mm_store_revoke_all(view);
@@ -360,7 +363,7 @@ move_view(Oid view, const PointerLabel *mark, const Version *version)
 		return recreate_view(view, mark, version);
 	mm_command_as_extension_owner("CREATE OR REPLACE VIEW %s %s AS %s",
 								  mm_relation_name(view), view_options(view),
-								  pointer_query(version));
+								  pointer_query(version, mark));
 	return view;
 }
 
@@ -475,4 +478,19 @@ mm_pointer_restore_all(const Version *version)
 			!OidIsValid(namesake(pointer->model, pointer->environment)))
 			mm_pointer_write(pointer->model, NULL, pointer->environment, version);
 	}
+}
+
+void
+mm_pointer_hand_over(const Version *version, const Model *model)
+{
+	Oid relid = mm_store_relation(version->relation);
+
+	if (!OidIsValid(relid) ||
+		mm_relation_owner(relid) == get_role_oid(model->role, false))
+		return;
+	mm_schema_hand_over(model, mm_relation_owner(relid));
+	foreach_item(LocalPointer, pointer, mm_catalog_model_pointers(version->model))
+		if (pointer->version_id == version->id)
+			mm_store_hand_to_role(mm_pointer_find(model, pointer->environment), model);
+	mm_store_hand_to_role(relid, model);
 }

@@ -52,6 +52,12 @@ extern void mm_pointer_retarget(Oid view, const Version *version);
 /* Re-creates the views of a version that a cascade has taken. */
 extern void mm_pointer_restore_all(const Version *version);
 
+/*
+ * A restore with --no-owner leaves everything to whoever ran it.  This gives the model's
+ * role the version's relation again, with its views.
+ */
+extern void mm_pointer_hand_over(const Version *version, const Model *model);
+
 /* The OIDs of the roles that the model grants to; raises an error for a missing one. */
 extern List *mm_declared_readers(const Model *model);
 
@@ -60,7 +66,8 @@ extern List *mm_declared_readers(const Model *model);
 /* The unquoted name of the schema that holds the model's view. */
 extern char *mm_pointer_schema(const Model *model, const char *environment);
 
-/* Refuses unless the caller or the model's role may have a view created there. */
+/* Refuses unless the model's role, or both its author and the caller, may have a view
+ * created there. */
 extern void mm_schema_require_create(const Model *model, const char *environment);
 
 /* Creates that schema if need be, and returns it. */
@@ -68,6 +75,9 @@ extern Oid mm_schema_ensure(const Model *model, const char *environment);
 
 /* If that schema is our doing, lets the model's declared readers use it. */
 extern void mm_schema_admit_readers(const Model *model, const char *environment);
+
+/* Gives the role its schema in prod, if that is our doing and "holder" has it. */
+extern void mm_schema_hand_over(const Model *model, Oid holder);
 
 /* Drops the schemas that were created for an environment, if they are empty. */
 extern void mm_schema_drop_all(const char *environment);

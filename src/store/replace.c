@@ -11,12 +11,14 @@
 
 #include "catalog/dependents.h"
 #include "catalog/placement.h"
+#include "common/attempt.h"
 #include "common/command.h"
 #include "common/lists.h"
 #include "store/grants.h"
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/swap.h"
+#include "store/window.h"
 
 static const char *
 kind_keyword(Oid relid)
@@ -34,6 +36,10 @@ rename_relation(Oid relid, const char *name)
 void
 mm_store_drop(Oid relid)
 {
+	ListCell *cell;
+
+	foreach(cell, mm_windows_on(relid))
+		mm_store_drop(lfirst_oid(cell));
 	mm_command_as_extension_owner("DROP %s %s", kind_keyword(relid),
 								  mm_relation_name(relid));
 }
@@ -52,40 +58,58 @@ pointers_to(Oid relid)
 	return pointers;
 }
 
-/*
- * A superseded VIEW need not work on the new columns.  It is dropped, with the
- * views over it, to be built again if a rollback wants it.
- */
-static void
-drop_superseded_view(const Version *version)
+/* Only superseded VIEWs are over it. */
+void
+mm_store_discard(const Version *version)
 {
-	Oid view = mm_store_relation(version->relation);
+	Oid relid = mm_store_relation(version->relation);
 
 	check_stack_depth();
-	if (!OidIsValid(view))
+	if (!OidIsValid(relid))
 		return;
 	foreach_item(Version, child, mm_catalog_views_over(version->id))
-		drop_superseded_view(child);
-	mm_store_drop(view);
+		mm_store_discard(child);
+	mm_store_drop(relid);
+}
+
+static void
+rebind(void *version)
+{
+	mm_store_rebind_view(version);
+}
+
+/*
+ * A superseded VIEW need not work on the new columns.  And one of another role that
+ * does not is that role's to mend: it must not keep its parent from refreshing.
+ */
+static void
+move_view_version(Version *child, Oid parent)
+{
+	if (mm_catalog_version_is_retired(child->id))
+		mm_store_discard(child);
+	else if (mm_relation_owner(mm_store_relation(child->relation)) ==
+			 mm_relation_owner(parent))
+		mm_store_rebind_view(child);
+	else if (mm_attempt(rebind, child) != NULL)
+		mm_store_detach_view(child);
 }
 
 static void
 move_dependents(const Version *version, Oid old)
 {
+	List *readers = mm_catalog_reading_views(old);
 	ListCell *cell;
 
 	foreach(cell, pointers_to(old))
 		mm_pointer_retarget(lfirst_oid(cell), version);
-	foreach_item(Version, child, mm_catalog_views_over(version->id))
+	foreach(cell, mm_windows_on(old))
 	{
-		if (!list_member_oid(mm_catalog_reading_views(old),
-							 mm_store_relation(child->relation)))
-			continue;
-		if (mm_catalog_version_is_retired(child->id))
-			drop_superseded_view(child);
-		else
-			mm_store_rebind_view(child);
+		readers = list_concat(readers, mm_catalog_reading_views(lfirst_oid(cell)));
+		mm_window_supersede(lfirst_oid(cell), version);
 	}
+	foreach_item(Version, child, mm_catalog_views_over(version->id))
+		if (list_member_oid(readers, mm_store_relation(child->relation)))
+			move_view_version(child, old);
 }
 
 /* Every view through which a reader may be on its way to the relation. */
@@ -106,6 +130,12 @@ add_views_over(List *relations, Oid relid)
 }
 
 void
+mm_store_lock_out_readers(Oid relid)
+{
+	mm_swap_lock(add_views_over(NIL, relid), mm_swap_timeout());
+}
+
+void
 mm_store_replace(const Version *version, Oid replacement)
 {
 	Model *model = mm_model_from_jsonb(version->definition);
@@ -116,7 +146,7 @@ mm_store_replace(const Version *version, Oid replacement)
 		mm_store_sync_indexes(model, replacement);
 	if (OidIsValid(old))
 	{
-		mm_swap_lock(add_views_over(NIL, old), mm_swap_timeout());
+		mm_store_lock_out_readers(old);
 		mm_grant_acl(replacement, NULL, mm_relation_acl(old, NULL));
 		rename_relation(old, psprintf("replaced_%u", old));
 	}

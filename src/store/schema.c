@@ -19,6 +19,7 @@
 
 #include "catalog/environments.h"
 #include "catalog/pointers.h"
+#include "catalog/roles.h"
 #include "common/attempt.h"
 #include "common/command.h"
 #include "common/compat.h"
@@ -67,6 +68,19 @@ may_create_view(const Model *model, const char *environment, Oid role)
 	return may_create_in(model->schema, role) || OidIsValid(mm_pointer_find(model, PROD));
 }
 
+/*
+ * A superuser may define a model for a role that could not create its view.  But a role
+ * must not get a view, or a schema, by leaving a draft for a superuser's next apply.
+ */
+static bool
+is_sponsored(const Model *model, const char *environment)
+{
+	Oid author = mm_catalog_model_author(model->name);
+
+	return OidIsValid(author) && may_create_view(model, environment, author) &&
+		   may_create_view(model, environment, GetUserId());
+}
+
 void
 mm_schema_require_create(const Model *model, const char *environment)
 {
@@ -77,8 +91,8 @@ mm_schema_require_create(const Model *model, const char *environment)
 		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
 						errmsg("cannot deploy model \"%s\" in reserved schema \"%s\"",
 							   model->name, schema)));
-	if (!may_create_view(model, environment, GetUserId()) &&
-		!may_create_view(model, environment, get_role_oid(model->role, false)))
+	if (!may_create_view(model, environment, get_role_oid(model->role, false)) &&
+		!is_sponsored(model, environment))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -133,6 +147,26 @@ mm_schema_ensure(const Model *model, const char *environment)
 	return get_namespace_oid(name, false);
 }
 
+static Oid
+schema_owner(Oid namespace)
+{
+	return GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner,
+						   ObjectIdGetDatum(namespace));
+}
+
+void
+mm_schema_hand_over(const Model *model, Oid holder)
+{
+	if (schema_owner(get_namespace_oid(model->schema, true)) == holder &&
+		superuser_arg(holder) && mm_catalog_schema_is_ours(model->schema) &&
+		!may_create_in(model->schema, get_role_oid(model->role, false)) &&
+		mm_database_aclcheck(MyDatabaseId, get_role_oid(model->role, false),
+							 ACL_CREATE) == ACLCHECK_OK)
+		mm_command_as_extension_owner("ALTER SCHEMA %s OWNER TO %s",
+									  quote_identifier(model->schema),
+									  quote_identifier(model->role));
+}
+
 static void
 drop_schema(void *name)
 {
@@ -148,9 +182,7 @@ mm_schema_drop_all(const char *environment)
 
 		/* Under another owner it is a namesake, which somebody made after dropping ours.
 		 */
-		if (!OidIsValid(namespace) ||
-			GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner,
-							ObjectIdGetDatum(namespace)) != mm_extension_owner())
+		if (schema_owner(namespace) != mm_extension_owner())
 			continue;
 
 		/* One that a user has put something in stays, for when the environment returns.

@@ -58,13 +58,17 @@ extern void mm_store_rebind_view(const Version *version);
  */
 extern void mm_store_unbind_view(const Version *version);
 
+/* The same for any VIEW version, whose readers it waits for.  They then get an error. */
+extern void mm_store_detach_view(const Version *version);
+
 /* The name that the relation of a snapshot's version has, or will have. */
 extern char *mm_store_relation_name(const ModelSnapshot *snapshot);
 
 /* The version's relation, which must exist, locked in ACCESS SHARE. */
 extern Oid mm_store_open(const Version *version);
 
-/* A query for the visible columns of that relation. */
+/* A query for the visible columns of that relation, or of any. */
+extern char *mm_store_select_from(Oid relid);
 extern char *mm_store_select_all(const Version *version);
 
 extern List *mm_column_names(const List *columns);
@@ -78,7 +82,13 @@ extern List *mm_column_names(const List *columns);
  */
 extern void mm_store_replace(const Version *version, Oid replacement);
 
-/* Drops a table or a view.  Refuses if anything depends on it. */
+/* Takes ACCESS EXCLUSIVE on it, and on every view through which readers come to it. */
+extern void mm_store_lock_out_readers(Oid relid);
+
+/* Drops the relation of a superseded version, which a rollback would build again. */
+extern void mm_store_discard(const Version *version);
+
+/* Drops a table or a view, with its windows.  Refuses if anything else depends on it. */
 extern void mm_store_drop(Oid relid);
 
 /* indexes.c */
@@ -105,23 +115,5 @@ extern void mm_store_put_indexes(List *copies, Oid relid);
 
 /* Refuses an index on a column that is not among these Columns. */
 extern void mm_store_check_indexes(const Model *model, const List *columns);
-
-/* access.c */
-
-/*
- * Refuses unless the child's role may read the parent through one of the
- * parent's pointers.  Read-only, and cheap when both have one role.
- */
-extern void mm_store_require_readable(const Version *parent, const Model *child);
-
-/* The same check, after which the child's role can read the parent's relation. */
-extern void mm_store_share(const Version *parent, const Model *child);
-extern bool mm_store_is_shared(const Version *parent, Oid role);
-
-/* The same check for a plan, whose parent may have no pointer yet. */
-extern void mm_store_check_readable(const Model *parent, const Model *child);
-
-/* Takes the relation away from roles that would no longer pass the check. */
-extern void mm_store_unshare(const Version *version);
 
 #endif

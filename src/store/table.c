@@ -18,6 +18,7 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/restore.h"
 #include "common/command.h"
 #include "common/lists.h"
 #include "store/grants.h"
@@ -109,11 +110,15 @@ mm_store_hand_to_role(Oid relid, const Model *model)
 
 PG_FUNCTION_INFO_V1(mm_refuse_table_write);
 
+/* Where the schema is restored before the data, the rows arrive after the trigger. */
 Datum
 mm_refuse_table_write(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "not called as a trigger");
+	if (TRIGGER_FIRED_BY_INSERT(((TriggerData *) fcinfo->context)->tg_event) &&
+		mm_catalog_sentinel_is_empty())
+		return PointerGetDatum(NULL);
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_WRONG_OBJECT_TYPE),

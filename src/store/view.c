@@ -27,9 +27,11 @@
 #include "common/digest.h"
 #include "common/lists.h"
 #include "common/names.h"
+#include "store/access.h"
 #include "store/grants.h"
 #include "store/store.h"
 #include "store/swap.h"
+#include "store/window.h"
 
 #define BINDING_DIGITS 16
 
@@ -49,15 +51,20 @@ mm_store_open(const Version *version)
 }
 
 char *
-mm_store_select_all(const Version *version)
+mm_store_select_from(Oid relid)
 {
-	Oid relid = mm_store_open(version);
 	List *names = NIL;
 
 	foreach_item(Column, column, mm_store_visible_columns(relid))
 		names = lappend(names, (char *) quote_identifier(column->name));
 	return psprintf("SELECT %s FROM %s", mm_names_join(names, ", "),
 					mm_relation_name(relid));
+}
+
+char *
+mm_store_select_all(const Version *version)
+{
+	return mm_store_select_from(mm_store_open(version));
 }
 
 List *
@@ -107,15 +114,19 @@ is_bound_to(Oid view, const Analysis *analysis)
 bool
 mm_store_view_is_current(const Version *version, const Analysis *analysis)
 {
+	Model *model = mm_model_from_jsonb(version->definition);
+	Oid role = get_role_oid(model->role, false);
 	Oid view = mm_store_relation(version->relation);
 
-	if (!is_bound_to(view, analysis))
+	if (!is_bound_to(view, analysis) || mm_relation_owner(view) != role)
 		return false;
 	for (int i = 0; i < list_length(version->parents); i++)
 	{
 		Version *parent = mm_catalog_version(list_nth_int(version->parents, i));
 
-		if (!mm_store_is_shared(parent, mm_relation_owner(view)))
+		mm_access_require(parent, model);
+		if (pg_class_aclcheck(mm_window_hold(parent, version->version), role,
+							  ACL_SELECT) != ACLCHECK_OK)
 			return false;
 	}
 	return true;
@@ -189,7 +200,8 @@ mm_store_rebind_view(const Version *version)
 
 		parent->model = mm_model_from_jsonb(read->definition);
 		parent->columns = mm_store_visible_columns(mm_store_open(read));
-		parent->query = analyze_text(mm_store_select_all(read));
+		parent->query =
+			analyze_text(mm_store_select_from(mm_window_hold(read, version->version)));
 		parents = lappend(parents, parent);
 	}
 	analysis = mm_model_analyze(model, parents);
@@ -199,11 +211,10 @@ mm_store_rebind_view(const Version *version)
 
 /* The NULLs are put in as nodes, so that no type of a user's is read as SQL. */
 static Query *
-refusing_query(const Version *version, List *columns)
+refusing_query(const Version *version, const char *function, List *columns)
 {
-	Query *query =
-		analyze_text(psprintf("SELECT WHERE managed_internal.refuse_superseded(%s)",
-							  quote_literal_cstr(version->model)));
+	Query *query = analyze_text(psprintf("SELECT WHERE managed_internal.%s(%s)", function,
+										 quote_literal_cstr(version->model)));
 
 	foreach_item(Column, column, columns)
 	{
@@ -217,18 +228,32 @@ refusing_query(const Version *version, List *columns)
 	return query;
 }
 
+static void
+take_query(const Version *version, Oid view, const char *refusal)
+{
+	Identity previous = mm_become_extension_owner();
+
+	StoreViewQuery(view, refusing_query(version, refusal, mm_store_columns(view)), true);
+	mm_identity_restore(previous);
+	CreateComments(view, RelationRelationId, 0, NULL);
+	CommandCounterIncrement();
+}
+
 void
 mm_store_unbind_view(const Version *version)
 {
 	Oid view = mm_store_relation(version->relation);
-	Identity previous;
 
-	if (!OidIsValid(view) || !ConditionalLockRelationOid(view, AccessExclusiveLock) ||
-		mm_catalog_reading_views(view) != NIL)
-		return;
-	previous = mm_become_extension_owner();
-	StoreViewQuery(view, refusing_query(version, mm_store_columns(view)), true);
-	mm_identity_restore(previous);
-	CreateComments(view, RelationRelationId, 0, NULL);
-	CommandCounterIncrement();
+	if (OidIsValid(view) && ConditionalLockRelationOid(view, AccessExclusiveLock) &&
+		mm_catalog_reading_views(view) == NIL)
+		take_query(version, view, "refuse_superseded");
+}
+
+void
+mm_store_detach_view(const Version *version)
+{
+	Oid view = mm_store_relation(version->relation);
+
+	mm_store_lock_out_readers(view);
+	take_query(version, view, "refuse_detached");
 }

@@ -10,10 +10,12 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -22,6 +24,7 @@
 #include "common/attempt.h"
 #include "common/call.h"
 #include "common/command.h"
+#include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "query/survey.h"
@@ -143,6 +146,8 @@ require_reader(const Wait *wait, const Version *version)
 		mm_pointer_find(mm_model_from_jsonb(version->definition), wait->environment);
 
 	if (!OidIsValid(view) ||
+		mm_schema_aclcheck(get_rel_namespace(view), GetUserId(), ACL_USAGE) !=
+			ACLCHECK_OK ||
 		(pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
 		 pg_attribute_aclcheck_all(view, GetUserId(), ACL_SELECT, ACLMASK_ANY) !=
 			 ACLCHECK_OK))

@@ -148,6 +148,27 @@ def test_a_view_on_a_function_that_gained_arguments_survives_a_dump_too(old, ins
             assert copy.column("TABLE pending") == copy.column("SELECT model FROM managed.plan()") == ["sales.one"]
 
 
+def test_an_update_takes_back_the_tables_that_were_granted(old, installation):
+    with old.create_database("shared") as db:
+        populate(db)
+        db.execute("""CREATE ROLE reader LOGIN IN ROLE managed_models_user; CREATE SCHEMA mine AUTHORIZATION reader;
+                      GRANT USAGE ON SCHEMA sales TO reader; GRANT SELECT ON sales.totals TO reader""")
+        with db.connect("reader") as reader:
+            reader.define("mine.copy", "TABLE sales.totals")
+            reader.execute("SELECT managed.create_model('MODEL (name mine.shown, kind VIEW); TABLE sales.totals')")
+            reader.apply()
+    restart_with(old, installation)
+    with old.connect("shared") as db, db.connect("reader") as reader:
+        db.execute(UPDATE)
+        table = db.value("SELECT physical_table FROM managed.status WHERE model = 'sales.totals'")
+        assert reader.error(f"SELECT FROM {table}").sqlstate == "42501"
+        reader.assert_equal("mine.shown", "TABLE sales.totals")
+        reader.assert_refresh("mine.copy", "TABLE sales.totals", "REINITIALIZE")
+        assert "CREATE VIEW managed_data.window_" in old.run("pg_dump", database="shared").stdout
+        db.execute("ALTER ROLE analyst RENAME TO renamed")
+        db.assert_refresh("sales.joined", MODELS["sales.joined"], "REINITIALIZE")
+
+
 def test_a_dump_restores(old, new_cluster):
     with old.create_database("dumped") as db:
         since = populate(db)

@@ -98,7 +98,7 @@ def test_view_that_cannot_be_restored_holds_up_nothing_else(shop):
     shop.model("shop.names", "SELECT name FROM raw.customers", "VIEW")
     shop.model("shop.count", "SELECT count(*) FROM shop.names", "VIEW")
     shop.chain()
-    shop.execute("DROP TABLE raw.customers CASCADE")
+    shop.execute(f"DROP VIEW {shop.status('physical_table')['shop.names']} CASCADE; DROP TABLE raw.customers")
     shop.model("shop.orders", PAID)
     for environment in ("dev", "prod"):
         assert [row["model"] for row in shop.apply(environment)] == ["shop.orders", "shop.totals"]
@@ -199,7 +199,7 @@ def test_deploying_needs_the_models_role(colleagues):
     ana.execute("SELECT managed.promote('dev'), managed.invalidate('dev')")
     ben.execute("SELECT managed.invalidate('mine')")
     swept = ben.rows("SELECT type, name FROM managed.janitor(ignore_ttl => true)")
-    assert swept == [("environment", "dev"), ("environment", "mine"), ("snapshot", "shop.one")]
+    assert swept == [("environment", "mine"), ("snapshot", "shop.one")]
 
 
 @pytest.mark.parametrize("kind", ["MANAGED", "VIEW"])

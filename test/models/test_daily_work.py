@@ -150,7 +150,7 @@ def test_a_bad_folder_changes_nothing_and_names_the_file(shop, folder):
             ("AUDIT (nam x); SELECT 1", 'file "models/z.sql", line 1, column 8'),
             ("MODEL (name shop.z); SELECT 1".encode("utf-16"), 'file "models/z.sql": it is not text in UTF-8'),
             ("MODEL (name shop.z); SELECT 'é'".encode("latin-1"), 'file "models/z.sql", line 1, column 30: invalid'),
-            (b"MODEL (name shop.z);\r\n\r\nSELECT 1 -- \xc3\xa9\xe9", 'file "models/z.sql", line 3, column 14: invalid')]:
+            (b"MODEL (name shop.z);\r\n\r\nSELECT 1 -- \xc3\xa9\xe9", '"models/z.sql", line 3, column 14: invalid')]:
         file = folder.write("z.sql", contents)
         result = folder.load()
         assert result.returncode != 0 and words in result.stderr

@@ -3,18 +3,11 @@ import psycopg
 import pytest
 
 from harness import wait_until
+from harness.roles import DENIED, join
 from harness.worker import FAST, problems, scheduled, status, wait_for_state, wait_until_current
 
 SECRET = "swordfish"
-DENIED = "42501"
 NOTES = "SELECT id, note FROM alice.notes"
-
-
-def join(db, name):
-    """A connection of a new member of managed_models_user, who has a schema of that name."""
-    role = db.create_role(name)
-    db.execute(f"CREATE SCHEMA {name} AUTHORIZATION {role}; GRANT USAGE ON SCHEMA {name} TO PUBLIC")
-    return db.connect(role)
 
 
 @pytest.fixture

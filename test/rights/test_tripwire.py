@@ -1,5 +1,8 @@
 """A function planted wherever PostgreSQL runs a user's code runs only as the model's role, whoever calls what."""
+import base64
+import io
 import re
+import tarfile
 
 import psycopg
 import pytest
@@ -43,12 +46,23 @@ READS = ["changes('app.rows', '{since}')", "at(NULL::app.rows, '{since}')", "tab
 ACTS = ["plan()", "refresh('app.lookup', force_full => true)", "refresh('app.rows')", "verify('app.rows')",
         "explain('app.lookup')", "audit('app.rows')", "table_diff('app.shown', 'dev')", "suspend('app.rows')",
         "resume('app.rows')", "snowflake_ddl()", "promote('dev')", "rollback()", "invalidate('dev')",
-        "janitor(ignore_ttl => true)"]
+        "janitor(ignore_ttl => true)", "load_models('{archive}', prune => true)", "drop_model('app.rows')", "apply()"]
 
 
 def define(session, suffix=""):
     for name, text in MODELS.items():
         session.execute("SELECT managed.create_model(%s)", f"MODEL (name {name}, {text} {suffix}")
+
+
+def archive():
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, text in MODELS.items():
+            contents = f"MODEL (name {name}, {text}".encode()
+            entry = tarfile.TarInfo(f"{name}.sql")
+            entry.size = len(contents)
+            tar.addfile(entry, io.BytesIO(contents))
+    return base64.b64encode(packed.getvalue()).decode()
 
 
 def trips(db, start):
@@ -98,7 +112,8 @@ def test_planted_code_runs_only_as_the_models_role(live_db, owner, who):
         assert call(caller(), function.format(since=since)) is None, function
     for function in ACTS:
         # Snowflake has no counterpart of these types.
-        assert call(caller(), function) is None or who == "reader" or "snowflake" in function, function
+        result = call(caller(), function.format(archive=archive()))
+        assert result is None or who == "reader" or "snowflake" in function, function
     assert trips(db, start) == {(place, owner.user) for place in PLACES}
 
 
@@ -125,3 +140,39 @@ def test_an_index_is_built_as_the_role_on_a_table_that_a_superuser_has_taken(liv
     owner.execute("SELECT managed.create_model(%s)", text.format(", clustered_by (n + app.wire('index')::int)"))
     owner.apply()
     assert trips(db, start) == {("index", owner.user)}
+
+
+def test_after_a_restore_and_in_a_migration_planted_code_runs_as_the_role(live_db, owner):
+    define(owner)
+    owner.apply()
+    dump = live_db.cluster.run("pg_dump", "--no-owner", database=live_db.name).stdout
+    loading, last = dump.split("REFRESH MATERIALIZED VIEW")
+    with live_db.cluster.create_database(extension=False) as db:
+        # Up to its last statement the restore itself evaluates indexes and literals, as whoever runs it.
+        db.cluster.run("psql", "-X", "--set=ON_ERROR_STOP=1", input=loading, database=db.name)
+        db.execute(f"GRANT ALL ON ALL TABLES IN SCHEMA app TO {owner.user}")
+        start = len(db.cluster.log())
+        db.execute(f"REFRESH MATERIALIZED VIEW {last.split(';')[0]}; SELECT managed.apply()")
+        db.execute("ALTER TABLE app.items ALTER n TYPE smallint")
+        for model in MODELS:
+            db.execute("SELECT managed.refresh(%s)", model)
+        db.execute("SELECT managed.janitor()")
+        assert {role for _, role in trips(db, start)} == {owner.user}
+    db.cluster.drop_database(db.name)
+
+
+def test_a_view_model_runs_as_its_reader_and_cannot_get_further(live_db, owner):
+    """As in a plain view, its functions have the child's current_user.  The worker's session gives them nothing."""
+    db, child = live_db, live_db.connect(live_db.create_role("child"))
+    owner.execute("""CREATE FUNCTION app.attempt() RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+                         PERFORM set_config('session_authorization', session_user, false); RETURN 'escaped';
+                     EXCEPTION WHEN insufficient_privilege THEN RETURN current_user; END $$""")
+    text = f"MODEL (name app.v, kind VIEW, grants ('select' = ['{child.user}'])); SELECT app.attempt()"
+    owner.execute("SELECT managed.create_model(%s)", text)
+    owner.apply()
+    db.execute(f"CREATE SCHEMA child AUTHORIZATION {child.user}")
+    child.deploy("child.m", "TABLE app.v", target_lag=FAST, refresh_mode="AUTO")
+    wait_until(lambda: scheduled(db, "child.m"), "a scheduled refresh")
+    assert child.value("TABLE child.m") == child.user
+    owner.execute("SELECT managed.create_model(%s)", text + ", 1 AS n")
+    assert call(owner, "apply()") == "42501"

@@ -11,12 +11,16 @@
 
 #include "audit/audit.h"
 #include "catalog/placement.h"
+#include "common/attempt.h"
 #include "common/lists.h"
 #include "common/locks.h"
+#include "common/membership.h"
 #include "common/names.h"
 #include "plan/local/local.h"
 #include "plan/planner.h"
 #include "refresh/refresh.h"
+#include "store/access.h"
+#include "store/pointer.h"
 #include "store/store.h"
 
 typedef struct Build
@@ -27,6 +31,7 @@ typedef struct Build
 	Bitmapset *awaited; /* the tables among both, until each has been announced */
 	int total;
 	const char *model; /* being worked on, or NULL */
+	List *reindexed;
 } Build;
 
 Version *
@@ -238,6 +243,36 @@ inherit_indexes(Build *build)
 	}
 }
 
+typedef struct Auditing
+{
+	const Step *step;
+	List *snapshots;
+} Auditing;
+
+static void
+audit(void *arg)
+{
+	const Auditing *auditing = arg;
+
+	mm_audit_deployment(auditing->step->new, auditing->snapshots,
+						auditing->step->environment);
+}
+
+/* An error can quote rows, which whoever deploys a parent may have no right to see. */
+static void
+audit_step(const Step *step, List *snapshots)
+{
+	Auditing auditing = {step, snapshots};
+
+	if (mm_acts_for(step->new->model->role))
+		audit(&auditing);
+	else if (mm_attempt(audit, &auditing) != NULL)
+		ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION),
+						errmsg("audit of model \"%s\" failed", step->name),
+						errdetail("It belongs to another role, and is built again."),
+						errhint("A member of its role can deploy to see why.")));
+}
+
 /* A rollback is the way out of trouble, so no audit stands in its way. */
 static void
 run_audits(Build *build)
@@ -257,7 +292,7 @@ run_audits(Build *build)
 			continue;
 		build->model = step->name;
 		show_activity(psprintf("auditing model \"%s\"", step->name));
-		mm_audit_deployment(step->new, snapshots, build->plan->environment);
+		audit_step(step, snapshots);
 	}
 }
 
@@ -269,23 +304,37 @@ mm_local_shift(List *shifts)
 							  shift->after);
 }
 
+static void
+build_all(void *arg)
+{
+	Build *build = arg;
+	ErrorContextCallback context = {error_context_stack, build_error_context, build};
+
+	error_context_stack = &context;
+	find_work(build);
+	lock_versions(build);
+	mm_local_shift(build->plan->shifts);
+	foreach_item(Step, step, build->plan->steps)
+		if (step->action == STEP_REUSE && mm_has_relation(step->new))
+			mm_pointer_hand_over(mm_local_version(step->new), step->new->model);
+	refresh(build, build->stale, REFRESH_ON_DEMAND);
+	refresh(build, build->created, REFRESH_ON_CREATION);
+	inherit_indexes(build);
+	build->reindexed = build_indexes(build);
+	run_audits(build);
+	show_activity(NULL);
+	error_context_stack = context.previous;
+}
+
 List *
 mm_local_build(const DeploymentPlan *plan)
 {
 	Build build = {.plan = plan};
-	ErrorContextCallback context = {error_context_stack, build_error_context, &build};
-	List *reindexed;
+	List *changed = NIL;
 
-	error_context_stack = &context;
-	find_work(&build);
-	lock_versions(&build);
-	mm_local_shift(plan->shifts);
-	refresh(&build, build.stale, REFRESH_ON_DEMAND);
-	refresh(&build, build.created, REFRESH_ON_CREATION);
-	inherit_indexes(&build);
-	reindexed = build_indexes(&build);
-	run_audits(&build);
-	show_activity(NULL);
-	error_context_stack = context.previous;
-	return reindexed;
+	foreach_item(Step, step, plan->steps)
+		if (step->action != STEP_NONE)
+			changed = lappend(changed, unconstify(char *, step->name));
+	mm_access_anticipate(plan->environment, changed, build_all, &build);
+	return build.reindexed;
 }

@@ -8,17 +8,23 @@
 
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 
 #include "audit/audit.h"
 #include "catalog/placement.h"
+#include "catalog/pointers.h"
 #include "common/attempt.h"
 #include "common/faults.h"
 #include "common/lists.h"
+#include "common/membership.h"
 #include "common/names.h"
 #include "plan/local/local.h"
 #include "plan/planner.h"
+#include "query/policies.h"
 #include "query/survey.h"
 #include "refresh/refresh.h"
+#include "store/access.h"
+#include "store/grants.h"
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/takeover.h"
@@ -72,6 +78,17 @@ known_columns(Step *step)
 	return step->columns;
 }
 
+static void
+require_readable(const Step *parent, const Model *child)
+{
+	const Model *model = parent->new->model;
+
+	if (strcmp(model->role, child->role) != 0)
+		mm_access_require_planned(
+			model, mm_catalog_version_id(parent->new),
+			parent->action != STEP_NONE ? parent->environment : NULL, child);
+}
+
 static Analysis *analyze(Step *step);
 
 /* Over the step's parents, of which any that is not inlined is a placeholder. */
@@ -90,7 +107,7 @@ analyze_model(const Step *step, const Model *model)
 
 		parent->model = read->new->model;
 		parent->columns = read->built ? known_columns(read) : analyze(read)->columns;
-		mm_store_check_readable(parent->model, model);
+		require_readable(read, model);
 		if (is_inlined(parent->model, model))
 		{
 			parent->query = analyze(read)->query;
@@ -147,18 +164,37 @@ can_repair(DeploymentPlan *plan, Step *step)
 	return error == NULL;
 }
 
+/*
+ * A restore with --no-owner has left it to somebody else; or it is outside prod, and
+ * comes to have declared grants, which need a condition in its query.
+ */
+static bool
+needs_rewriting(const Step *step, Oid view)
+{
+	const Model *model = step->new->model;
+	Oid role = get_role_oid(model->role, true);
+
+	if (step->old->model->manages_grants != model->manages_grants)
+		return strcmp(step->environment, PROD) != 0;
+	return OidIsValid(role) && mm_relation_owner(view) != role &&
+		   mm_acts_for(model->role);
+}
+
 void
 mm_local_survey(DeploymentPlan *plan)
 {
 	foreach_item(Step, step, plan->steps)
 	{
+		bool had_view = !plan->is_new && step->old != NULL;
 		bool lacks_view;
+		Oid view;
 
 		CHECK_FOR_INTERRUPTS();
 		if (!mm_has_relation(step->new))
 			continue;
-		lacks_view = !plan->is_new && step->old != NULL &&
-					 !OidIsValid(mm_pointer_find(step->new->model, plan->environment));
+		view = mm_pointer_find(step->new->model, plan->environment);
+		lacks_view = had_view && !OidIsValid(view);
+		step->moves = had_view && !lacks_view && needs_rewriting(step, view);
 		if ((lacks_view || is_lost(step)) && can_repair(plan, step))
 		{
 			step->moves = lacks_view;
@@ -212,6 +248,8 @@ check_query(Step *step)
 
 	error_context_stack = &context;
 	step->columns = analysis->columns;
+	if (model->kind != KIND_VIEW)
+		mm_require_steady_policies(model, analysis);
 	if (model->kind == KIND_MANAGED)
 		forecast(step);
 	else

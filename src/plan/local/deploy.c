@@ -9,7 +9,9 @@
 #include "miscadmin.h"
 
 #include "capture/capture.h"
+#include "catalog/logs.h"
 #include "catalog/placement.h"
+#include "catalog/roles.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "feed/follow.h"
@@ -20,6 +22,7 @@
 #include "store/store.h"
 #include "store/swap.h"
 #include "store/takeover.h"
+#include "store/window.h"
 
 static bool needs_preload_warning;
 
@@ -178,15 +181,22 @@ mm_local_drop_version(const char *target, const ModelSnapshot *snapshot)
 	mm_refresh_drop_state(version);
 	if (OidIsValid(relid))
 		mm_store_drop(relid);
+	mm_window_drop_all(version->version);
 	mm_catalog_delete_version(version->id);
 }
 
 List *
 mm_local_tidy(bool dry_run)
 {
-	ListCell *cell;
+	if (superuser())
+	{
+		mm_catalog_follow_renames();
+		mm_catalog_tidy_roles();
 
-	foreach(cell, mm_catalog_shared_versions())
-		mm_store_unshare(mm_catalog_version(lfirst_int(cell)));
+		/* After a restore in two steps, nothing else would close the tables to writes. */
+		if (mm_catalog_has_deployed() && mm_database_is_whole())
+			mm_database_mark_whole();
+	}
+	mm_window_tidy();
 	return mm_capture_collect(dry_run);
 }

@@ -15,8 +15,10 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "common/command.h"
 #include "common/digest.h"
 #include "common/lists.h"
+#include "query/policies.h"
 #include "refresh/binding/binding.h"
 #include "store/store.h"
 
@@ -100,6 +102,17 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 	/* Only stages can tell when the clock has changed nothing. */
 	binding->tracked = managed && binding->survey->untracked == NULL &&
 					   (binding->program != NULL || !binding->survey->reads_clock);
+}
+
+/* The role may not read the table of another role's model, only its window on it. */
+static void
+read_through_windows(Binding *binding)
+{
+	foreach_item(ForeignParent, foreign, binding->resolution->foreign_parents)
+		foreach_item(Input, input, binding->program ? binding->program->inputs : NIL)
+			if (input->source != NULL &&
+				input->source->relid == mm_store_relation(foreign->parent->relation))
+				input->table = mm_relation_name(foreign->through);
 }
 
 static Table *
@@ -276,7 +289,10 @@ mm_binding_compile(const Version *version, const char *choices)
 
 	previous = mm_become_model(model);
 	binding->survey = mm_survey(binding->resolution->analysis);
+	if (binding->survey->untracked != NULL)
+		mm_require_steady_policies(model, binding->resolution->analysis);
 	choose_method(binding, version, model, choices);
+	read_through_windows(binding);
 	locate_tables(binding, version);
 	list_logs(binding);
 	binding->marks = join_marks(binding);

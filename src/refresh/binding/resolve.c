@@ -10,12 +10,11 @@
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
-#include "utils/builtins.h"
 
-#include "common/command.h"
 #include "common/lists.h"
 #include "refresh/binding/resolve.h"
 #include "store/store.h"
+#include "store/window.h"
 
 static Analysis *analyze(Resolution *resolution, const Version *version,
 						 const Model *model, bool inline_views);
@@ -32,30 +31,24 @@ mm_require_version(int id)
 }
 
 static void
-read_relation(Parent *parent, const Version *version)
+read_relation(Parent *parent, const Version *version, Oid relid)
 {
-	Oid relid = mm_store_hold(DATA_SCHEMA, version->relation);
-	StringInfoData sql;
+	char *sql;
 
 	if (!OidIsValid(relid))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
 						errmsg("the table of model %s does not exist", version->model),
 						errhint("Refresh that model to build it again.")));
 	parent->columns = mm_store_visible_columns(relid);
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "SELECT");
-	foreach_item(Column, column, parent->columns)
-		appendStringInfo(&sql, "%s %s", item_index(column) > 0 ? "," : "",
-						 quote_identifier(column->name));
-	appendStringInfo(&sql, " FROM %s", mm_relation_name(relid));
+	sql = mm_store_select_from(relid);
 	parent->query = parse_analyze_fixedparams(
-		linitial(raw_parser(sql.data, RAW_PARSE_DEFAULT)), sql.data, NULL, 0, NULL);
+		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, NULL);
 }
 
 /* Another role's VIEW model runs with that role's rights, so it stays a view. */
 static Parent *
-resolve_parent(Resolution *resolution, int id, const Model *child, bool inline_views,
-			   bool *has_clock_literal)
+resolve_parent(Resolution *resolution, int id, const char *reader, const Model *child,
+			   bool inline_views, bool *has_clock_literal)
 {
 	Version *version = mm_require_version(id);
 	Parent *parent = palloc0(sizeof(Parent));
@@ -65,8 +58,9 @@ resolve_parent(Resolution *resolution, int id, const Model *child, bool inline_v
 	{
 		ForeignParent *foreign = palloc(sizeof(ForeignParent));
 
-		*foreign = (ForeignParent){version, child};
+		*foreign = (ForeignParent){version, child, mm_window_hold(version, reader)};
 		resolution->foreign_parents = lappend(resolution->foreign_parents, foreign);
+		read_relation(parent, version, foreign->through);
 	}
 	else if (inline_views && version->kind == KIND_VIEW)
 	{
@@ -75,9 +69,9 @@ resolve_parent(Resolution *resolution, int id, const Model *child, bool inline_v
 		parent->columns = analysis->columns;
 		parent->query = analysis->query;
 		*has_clock_literal |= analysis->has_clock_literal;
-		return parent;
 	}
-	read_relation(parent, version);
+	else
+		read_relation(parent, version, mm_store_hold(DATA_SCHEMA, version->relation));
 	return parent;
 }
 
@@ -104,8 +98,9 @@ analyze(Resolution *resolution, const Version *version, const Model *model,
 
 	check_stack_depth();
 	foreach(cell, version->parents)
-		parents = lappend(parents, resolve_parent(resolution, lfirst_int(cell), model,
-												  inline_views, &has_clock_literal));
+		parents = lappend(parents,
+						  resolve_parent(resolution, lfirst_int(cell), version->version,
+										 model, inline_views, &has_clock_literal));
 	previous = mm_become_model(model);
 	analysis = mm_model_analyze(model, parents);
 	analysis->has_clock_literal |= has_clock_literal;

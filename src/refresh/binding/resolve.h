@@ -23,6 +23,7 @@ typedef struct ForeignParent
 {
 	Version *parent;
 	const Model *child;
+	Oid through; /* the child's window on it, or else its relation */
 } ForeignParent;
 
 typedef struct Resolution

@@ -1,9 +1,12 @@
--- Roles belong to the cluster, so another database may have made this one.
+-- The logs and the catalog must not end up in a tablespace that the session has chosen for other work.
+SET LOCAL default_tablespace = '';
+
+-- Roles belong to the cluster, so another database may have made this one, or be making it now.
 DO $$
 BEGIN
-    IF pg_catalog.to_regrole('managed_models_user') IS NULL THEN
-        CREATE ROLE managed_models_user NOLOGIN;
-    END IF;
+    CREATE ROLE managed_models_user NOLOGIN;
+EXCEPTION WHEN duplicate_object OR unique_violation THEN
+    NULL;
 END
 $$;
 
