@@ -26,6 +26,20 @@ def test_results_that_merge(db, calls, extension):
     follow(db, f"SELECT k, {calls} FROM t GROUP BY ROLLUP (k)", extension)
 
 
+@pytest.mark.parametrize("kind, value, condition, extension", [
+    ("int4range", "int4range(i, i + 2)", "a.v && b.v", None),
+    ("geometry", "ST_Point(i, 0)", "ST_DWithin(a.v, b.v, 1)", "postgis")])
+def test_a_spatial_join_asks_for_gist(db, kind, value, condition, extension):
+    follow(db, f"WITH s AS (SELECT DISTINCT k, {value} AS v FROM t) SELECT a.k, b.v FROM s a JOIN s b ON {condition}",
+           extension)
+    db.execute(f"CREATE TABLE shapes (v {kind}); CREATE INDEX ON shapes (v)")
+    db.deploy("near", f"SELECT a.v FROM shapes a JOIN shapes b ON {condition}")
+    advice = "SELECT line FROM managed.explain('near') line WHERE line ~ '^CREATE INDEX'"
+    assert db.column(advice) == ["CREATE INDEX ON public.shapes USING gist (v);"]
+    db.execute(db.value(advice))
+    assert db.column(advice) == []
+
+
 def test_a_hundred_columns_and_more(db):
     columns = ", ".join(f"i / 2 * {n}{'::numeric' * (n % 2)} AS c{n}" for n in range(250))
     follow(db, f"SELECT DISTINCT k, {columns} FROM t")

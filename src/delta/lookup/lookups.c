@@ -86,13 +86,21 @@ mm_comparisons(List *quals, const Atom *atom)
 }
 
 static bool
+is_spatial_index(Relation index)
+{
+	return index->rd_index->indisvalid &&
+		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == SPGIST_AM_OID);
+}
+
+/* A GiST index on a range finds equal ranges too, but one on a geometry does not. */
+static bool
 can_search(Relation index)
 {
-	Oid method = index->rd_rel->relam;
-
+	if (is_spatial_index(index))
+		return op_in_opfamily(mm_type_equality(index->rd_opcintype[0]),
+							  index->rd_opfamily[0]);
 	return index->rd_index->indisvalid &&
-		   (method == BTREE_AM_OID || method == HASH_AM_OID || method == SPGIST_AM_OID ||
-			method == GIST_AM_OID);
+		   (index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == HASH_AM_OID);
 }
 
 bool
@@ -143,9 +151,9 @@ static bool
 has_columns(const Lookup *lookup, Relation table, Relation index)
 {
 	if (lookup->seek != NULL)
-		return mm_index_serves_seek(lookup->seek, index);
-	return (!is_spatial(lookup->definition) || index->rd_rel->relam == GIST_AM_OID ||
-			index->rd_rel->relam == SPGIST_AM_OID) &&
+		return can_search(index) && mm_index_serves_seek(lookup->seek, index);
+	return (is_spatial(lookup->definition) ? is_spatial_index(index)
+										   : can_search(index)) &&
 		   mm_names_contain(lookup->leading, leading_expression(table, index));
 }
 
@@ -161,7 +169,7 @@ mm_index_for(const Lookup *lookup, Oid relid)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if (can_search(index) && has_columns(lookup, table, index) &&
+		if (has_columns(lookup, table, index) &&
 			strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
 				   lookup->predicate) == 0)
 			found = lfirst_oid(cell);
@@ -455,8 +463,10 @@ want_for_groups(Program *program, const Stage *stage, const Term *arm)
 		want_for_keys(program, arm, mm_arm_keys(atom, arm));
 }
 
-/* Running totals look up a group only when its least or greatest value leaves,
- * or the last row that spells its key as shown. */
+/*
+ * Running totals look up a group only when its least or greatest value leaves, or the
+ * last row that spells its key as shown.
+ */
 static bool
 recomputes(const Stage *stage)
 {

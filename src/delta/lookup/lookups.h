@@ -32,6 +32,9 @@ typedef struct Range
 
 extern List *mm_comparisons(List *quals, const Atom *atom);
 
+/* The most seconds by which two offsets of the current time zone differ; 0 in UTC. */
+extern int64 mm_zone_spread(void);
+
 /* NULL if the key is no such thing.  In range.c. */
 extern Range *mm_key_range(Node *key);
 

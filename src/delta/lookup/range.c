@@ -4,12 +4,15 @@
  *
  * Such a key can seldom be indexed, since it depends on the time zone, but the
  * column under it can.  The range only narrows the search, and the key itself
- * still decides; so wherever a zone is involved, it is generously wide.
+ * still decides; so wherever a zone is involved, it has slack.
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
@@ -18,11 +21,39 @@
 
 #define SECONDS_PER_DAY INT64CONST(86400)
 
+/* From before the first zone until 2039, after which they only repeat themselves */
+#define START_OF_ZONES INT64CONST(-9000000000)
+#define END_OF_ZONES INT64CONST(2200000000)
+
 typedef struct Spread
 {
 	int64 before;
 	int64 after;
 } Spread;
+
+int64
+mm_zone_spread(void)
+{
+	long least = LONG_MAX;
+	long most = LONG_MIN;
+	int more = 1;
+
+	for (pg_time_t at = START_OF_ZONES; more == 1 && at < END_OF_ZONES;)
+	{
+		pg_time_t from = at;
+		long offset;
+		long next_offset;
+		int is_summer;
+
+		more = pg_next_dst_boundary(&from, &offset, &is_summer, &at, &next_offset,
+									&is_summer, session_timezone);
+		if (more < 0)
+			return ZONE_SLACK;
+		least = Min(least, offset);
+		most = Max(most, offset);
+	}
+	return most - least;
+}
 
 /* The most seconds in a unit of date_trunc, or 0. */
 static int64
@@ -75,17 +106,18 @@ peel(const FuncExpr *call, Spread *spread)
 			return widen(spread, length,
 						 call->funcresulttype == TIMESTAMPOID ? 0
 						 : length < SECONDS_PER_DAY			  ? length
+						 : list_length(call->args) == 2		  ? mm_zone_spread()
 															  : ZONE_SLACK,
 						 lsecond(call->args));
 		case F_DATE_TIMESTAMP:
 			return widen(spread, SECONDS_PER_DAY, 0, linitial(call->args));
 		case F_DATE_TIMESTAMPTZ:
-			return widen(spread, SECONDS_PER_DAY, ZONE_SLACK, linitial(call->args));
+			return widen(spread, SECONDS_PER_DAY, mm_zone_spread(), linitial(call->args));
 		case F_TIMESTAMP_DATE:
 		case F_TIMESTAMPTZ_DATE:
 		case F_TIMESTAMP_TIMESTAMPTZ:
 		case F_TIMESTAMPTZ_TIMESTAMP:
-			return widen(spread, 0, ZONE_SLACK, linitial(call->args));
+			return widen(spread, 0, mm_zone_spread(), linitial(call->args));
 		case F_TIMEZONE_TEXT_TIMESTAMP:
 		case F_TIMEZONE_TEXT_TIMESTAMPTZ:
 			/* The zone named, and the session's when the bounds are compared */
@@ -124,7 +156,7 @@ List *
 mm_range_bounds(const Range *range, Node *key, Node *low, Node *high)
 {
 	bool crosses = (exprType(key) == TIMESTAMPTZOID) != (exprType(low) == TIMESTAMPTZOID);
-	int64 slack = crosses && range->before == 0 ? ZONE_SLACK : 0;
+	int64 slack = crosses && range->before == 0 ? mm_zone_spread() : 0;
 
 	return list_make2(
 		mm_apply(">=", (Node *) range->column, move("-", low, range->before + slack)),

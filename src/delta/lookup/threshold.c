@@ -17,7 +17,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
-#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -34,9 +33,6 @@
 /* Longer spans are left to a scan, so that no sum here overflows. */
 #define MAX_SECONDS (1000.0 * SECS_PER_YEAR)
 
-/* Zones repeat themselves from 2038 on. */
-#define END_OF_ZONE_HISTORY INT64CONST(2200000000)
-
 /* The comparison turns only for an operand within the slack of where the value passes. */
 typedef struct Threshold
 {
@@ -45,29 +41,11 @@ typedef struct Threshold
 	int64 slack; /* in microseconds */
 } Threshold;
 
-/* Twice the most by which two offsets of the model's zone differ; nothing in UTC. */
+/* The zone applies on the way there, and again on the way back. */
 static int64
 zone_slack(void)
 {
-	long least = LONG_MAX;
-	long most = LONG_MIN;
-	int more = 1;
-
-	for (pg_time_t at = -END_OF_ZONE_HISTORY * 4; more == 1 && at < END_OF_ZONE_HISTORY;)
-	{
-		pg_time_t from = at;
-		long offset;
-		long next_offset;
-		int is_summer;
-
-		more = pg_next_dst_boundary(&from, &offset, &is_summer, &at, &next_offset,
-									&is_summer, session_timezone);
-		if (more < 0)
-			return ZONE_SLACK * USECS_PER_SEC;
-		least = Min(least, offset);
-		most = Max(most, offset);
-	}
-	return 2 * (most - least) * USECS_PER_SEC;
+	return 2 * mm_zone_spread() * USECS_PER_SEC;
 }
 
 static bool
