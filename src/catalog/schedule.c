@@ -10,15 +10,19 @@
 #include "catalog/statement.h"
 #include "common/lists.h"
 
-#define LIVE_VERSIONS                                                                     \
+#define LIVE_VERSIONS(join)                                                               \
 	"SELECT v.id, v.model, v.kind, v.parents, v.target_lag, v.created_at,"                \
 	"       to_regrole(quote_ident(v.definition ->> 'role'))::oid AS role,"               \
 	"       v.suspended OR managed_internal.too_many_failures(p.failures) AS suspended,"  \
 	"       CASE WHEN v.kind = 'FULL' THEN v.definition END AS definition,"               \
 	"       p.data_timestamp, p.last_duration, p.reads_sources, p.last_error, p.failures" \
 	" FROM managed_internal.versions v"                                                   \
-	" JOIN managed_internal.progress p ON p.version_id = v.id"                            \
+	" JOIN managed_internal.progress p ON " join                                          \
 	" WHERE v.retired_at IS NULL AND NOT v.preview"
+
+#define LIVE_VERSION                                                                     \
+	LIVE_VERSIONS("p.ctid = (SELECT managed_internal.progress_place($1))")               \
+	" AND v.id = $1"
 
 static LiveVersion *
 live_version(const Row *row)
@@ -45,7 +49,7 @@ live_version(const Row *row)
 List *
 mm_catalog_live_versions(void)
 {
-	List *rows = mm_catalog_run(LIVE_VERSIONS " ORDER BY v.id");
+	List *rows = mm_catalog_run(LIVE_VERSIONS("p.version_id = v.id") " ORDER BY v.id");
 	List *versions = NIL;
 
 	foreach_item(Row, row, rows)
@@ -62,7 +66,7 @@ mm_catalog_live_version(int id)
 					   "   WHERE setrole = live.role AND setdatabase IN (0, $2)"
 					   "     AND starts_with(setting, 'managed_models.refresh_timeout=')"
 					   "   ORDER BY setdatabase DESC LIMIT 1) AS role_timeout"
-					   " FROM (" LIVE_VERSIONS " AND v.id = $1) AS live",
+					   " FROM (" LIVE_VERSION ") AS live",
 					   mm_arg_int64(id), mm_arg_oid(MyDatabaseId));
 	LiveVersion *version;
 

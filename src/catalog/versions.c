@@ -15,7 +15,8 @@ mm_catalog_version(int id)
 		"SELECT v.model, v.version, v.preview, v.kind, v.relation, v.parents,"
 		"       v.definition, p.frontier, p.binding, p.data_timestamp, p.began_empty"
 		" FROM managed_internal.versions v"
-		" JOIN managed_internal.progress p ON p.version_id = v.id WHERE v.id = $1",
+		" JOIN managed_internal.progress p"
+		"   ON p.ctid = (SELECT managed_internal.progress_place($1)) WHERE v.id = $1",
 		mm_arg_int64(id));
 	Version *version;
 	Row *row;
