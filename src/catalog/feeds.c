@@ -92,8 +92,8 @@ mm_catalog_due_feeds(void)
 		FEEDS
 		" WHERE destination IS NOT NULL AND storage IS NOT NULL"
 		" AND (read_position < position OR storage IS DISTINCT FROM known_storage)"
-		" AND EXISTS (SELECT FROM managed_internal.progress p"
-		"             WHERE p.version_id = f.version_id AND data_timestamp IS NOT NULL)"
+		" AND (SELECT data_timestamp FROM managed_internal.progress"
+		"      WHERE ctid = (SELECT managed_internal.progress_place(f.version_id))) IS NOT NULL"
 		" ORDER BY last_read_at NULLS FIRST"));
 }
 
