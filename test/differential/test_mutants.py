@@ -29,8 +29,8 @@ MUTANTS = {
     "recursion: a change stops at its own round":
         ("../refresh/apply/rounds.c", "run_step(rounds);",
          "rounds->consumer ? run_step(rounds) : mm_rows_clear(rounds->last_change);", ("recursion",)),
-    "recursion: no later round takes over a row":
-        ("../refresh/apply/derivations.c", "make_due(derivations, other);", "continue;", ("recursion",)),
+    "recursion: with UNION, a row that is no longer made still leads on":
+        ("../refresh/apply/derivations.c", "ways_of(other) > 0", "true", ("recursion",)),
     "clock: a row that lies on the new bound is missed":
         ("lookup/threshold.c", 'mm_apply("<=", operand, high)', 'mm_apply("<", operand, high)', ("clock", "now")),
     "clock: time stands still inside outer joins and subqueries":

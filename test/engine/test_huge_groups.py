@@ -51,6 +51,9 @@ CASES = {
     "distinct on": (SCATTERED, "SELECT DISTINCT ON (status) status, id FROM sales ORDER BY status, amount DESC, id"),
     "distinct on, over a join": (SCATTERED, f"""SELECT DISTINCT ON (region) region, s.id FROM {JOINED}
         ORDER BY region, amount * items DESC, s.id"""),
+    "the best of each, by subqueries": (SCATTERED, """SELECT p.id, best.id AS sale,
+        (SELECT min(amount) FROM sales WHERE shop = p.id) FROM shops p,
+        LATERAL (SELECT id FROM sales WHERE shop = p.id ORDER BY amount DESC, id LIMIT 2) best"""),
     "extremes that leave": (SCATTERED, """SELECT status, count(*), min(amount), max(amount) FROM sales
         GROUP BY ROLLUP (status)"""),
     "extremes over a join": (SCATTERED, f"SELECT region, max(amount), sum(items) FROM {JOINED} GROUP BY region"),

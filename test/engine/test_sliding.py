@@ -60,6 +60,7 @@ FIRST_ROWS = [
     """SELECT percentile_cont(ARRAY[0, 0.37, 1]) WITHIN GROUP (ORDER BY id),
        percentile_cont(0.9) WITHIN GROUP (ORDER BY at - '2024-01-01') AS late FROM {}""",
     "SELECT n, percentile_disc(ARRAY[0, 0.5, 1]) WITHIN GROUP (ORDER BY v) FROM {} GROUP BY n",
+    "SELECT k, max(n / v) FROM (SELECT DISTINCT k, n, v FROM {}) d WHERE v <> 0 GROUP BY k",
     "SELECT k, min(name), max(name) FROM (SELECT DISTINCT k, name FROM {}) d GROUP BY k",
 ]
 QUERIES = [f"SELECT id, {calls} FROM t" for calls in WINDOWS] + [

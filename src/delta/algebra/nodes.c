@@ -16,6 +16,7 @@
 #include "parser/parse_oper.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "common/lists.h"
@@ -236,6 +237,13 @@ bool
 mm_is_time(Oid type)
 {
 	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+Oid
+mm_extreme_operator(const Aggref *call)
+{
+	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
+						   ObjectIdGetDatum(call->aggfnoid));
 }
 
 Oid

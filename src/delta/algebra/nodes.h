@@ -49,6 +49,9 @@ extern Node *mm_any_value(Node *value);
 /* Whether it is a date or a timestamp. */
 extern bool mm_is_time(Oid type);
 
+/* The operator by which min or max prefers a value, or InvalidOid. */
+extern Oid mm_extreme_operator(const Aggref *call);
+
 /* The default equality of a type, or InvalidOid. */
 extern Oid mm_type_equality(Oid type);
 

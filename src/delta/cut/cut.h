@@ -72,9 +72,6 @@ extern Stage *mm_totals_stage(Program *program, Atom *atom);
 extern Node *mm_add_private_column(Atom *rows, List *arms, const Term *owner,
 								   Node *value);
 
-/* The operator by which min or max prefers a value, or InvalidOid. */
-extern Oid mm_extreme_operator(const Aggref *call);
-
 /* buckets.c: rewrites the aggregate, if it has calls whose results merge */
 extern void mm_spread_over_buckets(Program *program, Atom *atom);
 

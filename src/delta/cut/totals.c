@@ -16,7 +16,6 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
@@ -65,13 +64,6 @@ is_spread(const Aggref *call)
 
 	return call->aggfnoid < FirstNormalObjectId && call->aggtype == NUMERICOID &&
 		   (strncmp(name, "var", 3) == 0 || strncmp(name, "stddev", 6) == 0);
-}
-
-Oid
-mm_extreme_operator(const Aggref *call)
-{
-	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
-						   ObjectIdGetDatum(call->aggfnoid));
 }
 
 static Node *

@@ -448,6 +448,15 @@ want_for_slide(Program *program, Slide *slide)
 }
 
 static void
+want_for_driver(Program *program, const Stage *stage)
+{
+	foreach_item(Atom, atom, mm_all_atoms(linitial(stage->arms)))
+		foreach_item(Seek, seek, mm_subquery_seeks(atom))
+			(void) add_ordered_lookup(program, seek);
+	want_for_keys(program, stage->driver, stage->key_values);
+}
+
+static void
 want_for_groups(Program *program, const Stage *stage, const Term *arm)
 {
 	const Atom *atom = mm_stage_operator(stage);
@@ -512,7 +521,7 @@ want_for_stage(Program *program, const Stage *stage)
 	const Atom *atom = mm_stage_operator(stage);
 
 	if (stage->driver != NULL)
-		want_for_keys(program, stage->driver, stage->key_values);
+		want_for_driver(program, stage);
 	else if (stage->slide != NULL)
 		want_for_slide(program, stage->slide);
 	else if (atom != NULL && recomputes(stage))

@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
@@ -21,6 +22,7 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
+#include "common/identity.h"
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 #include "delta/lookup/lookups.h"
@@ -183,6 +185,7 @@ is_column_of(const Seek *seek, const SortedValue *sorted, Relation index, int po
 		index->rd_indcollation[position] != exprCollation(value) ||
 		index->rd_opfamily[position] != sorting_of(value)->btree_opf)
 		return false;
+	mm_require_model_identity();
 	value = mm_without_relabeling(eval_const_expressions(NULL, value));
 	if (columns[position] != 0)
 		return IsA(value, Var) && ((Var *) value)->varattno == columns[position];
@@ -290,6 +293,30 @@ can_follow(const Seek *seek, Room *room, Node *value)
 	return mm_is_ours(input) ? take_room(room, value) : room->columns++ < INDEX_MAX_KEYS;
 }
 
+/* Whether it does more than add, subtract and multiply, which fail only by overflow. */
+static bool
+may_fail(Node *node, void *arg)
+{
+	if (node != NULL && IsA(node, OpExpr))
+	{
+		Oid operator=((OpExpr *) node)->opno;
+
+		if (operator>= FirstNormalObjectId ||
+			strstr("+ - *", get_opname(operator)) == NULL)
+			return true;
+	}
+	else if (node != NULL && IsA(node, FuncExpr))
+	{
+		if (((FuncExpr *) node)->funcformat != COERCE_IMPLICIT_CAST)
+			return true;
+	}
+	else if (node != NULL && IsA(node, CoerceViaIO))
+		return true;
+	return expression_tree_walker(node, may_fail, arg);
+}
+
+/* For max(a / b) WHERE b <> 0, an index would divide in the rows that the query does not.
+ */
 Seek *
 mm_seek(const Term *term, List *keys, List *order)
 {
@@ -308,7 +335,8 @@ mm_seek(const Term *term, List *keys, List *order)
 			seek->keys = lappend(seek->keys, sorted_as(key, false, false));
 	foreach_item(SortedValue, sorted, order)
 	{
-		if (!can_follow(seek, &room, sorted->value))
+		if ((term->quals != NIL && may_fail(sorted->value, NULL)) ||
+			!can_follow(seek, &room, sorted->value))
 			break;
 		seek->order = lappend(seek->order, sorted);
 	}
@@ -354,17 +382,58 @@ mm_leading_seek(const Atom *atom, const Leading *leading)
 				   mm_sorted_values(rows->outputs, leading->order));
 }
 
+static Node *
+extreme_value(const Atom *atom, const Aggref *call, const Term *arm)
+{
+	return mm_substitute((Node *) linitial_node(TargetEntry, call->args)->expr,
+						 atom->rows, arm->outputs);
+}
+
 Seek *
 mm_extreme_seek(const Atom *atom, const Aggref *call, const Term *arm, Term **found)
 {
-	Node *value = mm_substitute((Node *) linitial_node(TargetEntry, call->args)->expr,
-								atom->rows, arm->outputs);
-	List *quals = lappend(list_copy(arm->quals), mm_null_test(value, IS_NOT_NULL));
+	Node *value = extreme_value(atom, call, arm);
+	Term *counted = mm_term(arm->atoms, list_copy(arm->quals), list_make1(value));
 
 	if (call->aggfilter != NULL)
-		quals = lappend(
-			quals, mm_substitute((Node *) call->aggfilter, atom->rows, arm->outputs));
-	*found = mm_term(arm->atoms, quals, list_make1(value));
-	return mm_seek(arm, mm_arm_keys(atom, arm),
+		counted->quals = lappend(counted->quals, mm_substitute((Node *) call->aggfilter,
+															   atom->rows, arm->outputs));
+	*found = mm_term(arm->atoms,
+					 lappend(list_copy(counted->quals), mm_null_test(value, IS_NOT_NULL)),
+					 counted->outputs);
+	return mm_seek(counted, mm_arm_keys(atom, arm),
 				   list_make1(sorted_as(value, false, false)));
+}
+
+/* As written, a subquery cannot use an index that leaves out long strings. */
+List *
+mm_subquery_seeks(const Atom *atom)
+{
+	const Term *rows = atom->rows ? linitial(atom->rows->arms) : NULL;
+	List *keys = NIL;
+	List *orders = NIL;
+	List *seeks = NIL;
+
+	if (rows == NULL || list_length(rows->atoms) != 1 || atom->keys != NIL)
+		return NIL;
+	foreach_item(Comparison, comparison,
+				 mm_comparisons(rows->quals, linitial(rows->atoms)))
+		if (comparison->is_equality)
+			keys = list_append_unique(keys, comparison->operand);
+	if (atom->kind == ATOM_LIMIT)
+		orders = list_make1(mm_sorted_values(rows->outputs, atom->order));
+	foreach_item(Aggref, call, atom->values)
+		if (IsA(call, Aggref) && OidIsValid(mm_extreme_operator(call)))
+			orders = lappend(orders, list_make1(sorted_as(extreme_value(atom, call, rows),
+														  false, false)));
+		else if (IsA(call, Aggref))
+			return NIL;
+	foreach_item(List, order, mm_has_small_groups(rows, keys) ? NIL : orders)
+	{
+		Seek *seek = mm_seek(rows, keys, order);
+
+		if (seek != NULL && seek->longest == NULL)
+			seeks = lappend(seeks, seek);
+	}
+	return seeks;
 }

@@ -44,7 +44,12 @@ extern Seek *mm_leading_seek(const Atom *atom, const Leading *leading);
 extern Seek *mm_extreme_seek(const Atom *atom, const Aggref *call, const Term *arm,
 							 Term **found);
 
+/* Those by which PostgreSQL can find the first rows or extremes of a correlated subquery.
+ */
+extern List *mm_subquery_seeks(const Atom *atom);
+
 /* statistics.c: whether the sources show every key to have only a few rows */
 extern bool mm_groups_are_small(const Atom *atom);
+extern bool mm_has_small_groups(const Term *arm, List *keys);
 
 #endif

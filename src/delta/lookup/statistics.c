@@ -63,8 +63,8 @@ largest_share(const Source *source, AttrNumber column)
 }
 
 /* A key of a small table takes its share of the largest that it is joined to. */
-static bool
-has_small_groups(const Term *arm, List *keys)
+bool
+mm_has_small_groups(const Term *arm, List *keys)
 {
 	double rows = 0;
 	double share = 1;
@@ -87,7 +87,7 @@ bool
 mm_groups_are_small(const Atom *atom)
 {
 	foreach_item(Term, arm, atom->rows->arms)
-		if (!has_small_groups(arm, mm_arm_keys(atom, arm)))
+		if (!mm_has_small_groups(arm, mm_arm_keys(atom, arm)))
 			return false;
 	return true;
 }
