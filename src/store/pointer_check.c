@@ -29,14 +29,31 @@ typedef struct ViewCheck
 	const char *fault; /* NULL if there is none */
 } ViewCheck;
 
-/* The only conditions that we write are calls that refuse an empty table. */
+/*
+ * The conditions that we write refuse an empty table or a reader, and drop no row.  Each
+ * is a call of one of our functions, perhaps in a subquery so that it is made only once.
+ */
+static bool
+is_our_guard(const Node *condition)
+{
+	if (IsA(condition, SubLink))
+	{
+		const Query *subquery = (Query *) ((const SubLink *) condition)->subselect;
+
+		if (subquery->targetList == NIL)
+			return false;
+		condition = (Node *) linitial_node(TargetEntry, subquery->targetList)->expr;
+	}
+	return IsA(condition, FuncExpr) &&
+		   get_func_namespace(((const FuncExpr *) condition)->funcid) ==
+			   get_namespace_oid(INTERNAL_SCHEMA, false);
+}
+
 static bool
 passes_every_row(const Query *query)
 {
 	foreach_item(Node, condition, make_ands_implicit((Expr *) query->jointree->quals))
-		if (!IsA(condition, FuncExpr) ||
-			get_func_namespace(((FuncExpr *) condition)->funcid) !=
-				get_namespace_oid(INTERNAL_SCHEMA, false))
+		if (!is_our_guard(condition))
 			return false;
 	return query->distinctClause == NIL && query->groupClause == NIL &&
 		   query->groupingSets == NIL && query->limitCount == NULL &&

@@ -33,6 +33,17 @@ def test_a_damaged_view_is_reported_and_the_hint_mends_it(db, damage, fault):
     db.assert_equal("shop.total", TOTAL)
 
 
+def test_the_views_that_deployments_make_all_pass(db):
+    for header in ("name shop.shown, kind VIEW", "name shop.granted, kind FULL, grants ('select' = ['public'])",
+                   "name shop.later, kind MANAGED, physical_properties (target_lag = '1 hour',"
+                   " initialize = 'ON_SCHEDULE')"):
+        db.execute("SELECT managed.create_model(%s)", f"MODEL ({header}); SELECT total FROM shop.total")
+    for environment in "dev", "prod", "other":
+        db.apply(environment)
+        assert list(problems(db)) == ["preload"]
+    assert "require_prod_reader" in db.value("SELECT pg_get_viewdef('shop__other.granted')")
+
+
 @pytest.mark.parametrize("migration, cause", [
     ("ALTER TABLE orders DROP COLUMN amount", '"amount" does not exist'),
     ("ALTER TABLE orders RENAME TO gone", '"orders" does not exist'),
