@@ -4,8 +4,12 @@
  *
  * Both methods write the same difference, so only the work of finding it
  * counts.  A change to some share of an input is taken to touch that share of
- * each join it is in, and so on through the stages.  Nothing is remembered
- * from earlier refreshes, so one slow run cannot lock in a bad choice.
+ * each join it is in, and so on through the stages.
+ *
+ * That estimate knows nothing of a missing index, or of one row that joins to
+ * millions.  So an incremental refresh gets the time of the last full one as its
+ * budget.  Once one has overrun, changes of its size are done in full for a while, and
+ * then tried again, so that one slow run cannot lock in a bad choice.
  */
 #include "postgres.h"
 
@@ -21,6 +25,9 @@
 
 /* Below this many rows, neither method takes long enough to matter. */
 #define NEGLIGIBLE_ROWS 10000
+
+/* The wait doubles with each overrun in a row, up to two to this power. */
+#define MAX_OVERRUNS 6
 
 typedef struct Extent
 {
@@ -39,6 +46,25 @@ estimated_rows(Oid relid)
 	estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
 	table_close(table, NoLock);
 	return rows;
+}
+
+/*
+ * The estimate goes by pages, so an UPDATE of every row doubles it.  What the table has
+ * gained since it was last counted is therefore put down to old versions, as far as
+ * the pending changes can account for it.
+ */
+static double
+live_rows(const MemberRead *read)
+{
+	Oid relid = read->log->subscription.relid;
+	Relation table = table_open(relid, AccessShareLock);
+	double counted = Max(table->rd_rel->reltuples, 0);
+	double rows = estimated_rows(relid);
+
+	table_close(table, NoLock);
+	if (read->membership != MEMBER_STAYED || rows <= counted)
+		return rows;
+	return Max(rows - (double) read->rows / 2, counted);
 }
 
 /*
@@ -111,8 +137,8 @@ stage_work(const Stage *stage, const Extent *inputs)
 	return work;
 }
 
-Choice
-mm_choose(const Job *job, const Backlog *backlog)
+static Choice
+choose_by_share(const Job *job, const Backlog *backlog)
 {
 	const Binding *binding = job->binding;
 	const Program *program = binding->program;
@@ -124,7 +150,7 @@ mm_choose(const Job *job, const Backlog *backlog)
 		Extent *input = &inputs[read->log->input->id];
 
 		if (read->membership != MEMBER_LEFT)
-			input->rows += estimated_rows(read->log->subscription.relid);
+			input->rows += live_rows(read);
 		input->touched += (double) read->rows / 2;
 	}
 	foreach_item(Table, table, binding->tables)
@@ -140,4 +166,81 @@ mm_choose(const Job *job, const Backlog *backlog)
 	return (Choice){total.touched < NEGLIGIBLE_ROWS || share(total) < BREAK_EVEN_SHARE,
 					psprintf(INT64_FORMAT " changes touch about %.1f%% of %.0f rows",
 							 backlog->rows, 100 * share(total), total.rows)};
+}
+
+/* The cost of a refresh over a few rows is all overhead, and does not grow with them. */
+static double
+source_rows(const Job *job)
+{
+	double rows = 0;
+
+	foreach_item(MemberLog, log, job->binding->logs)
+		rows += estimated_rows(log->subscription.relid);
+	return Max(rows, NEGLIGIBLE_ROWS);
+}
+
+static int64
+pending_rows(const Job *job)
+{
+	int64 rows = 0;
+
+	foreach_item(MemberRead, read, job->reads)
+		rows += read->rows;
+	return rows;
+}
+
+static bool
+resembles_overrun(const Job *job)
+{
+	const Experience *known = &job->ready.experience;
+
+	return known->overruns > 0 && pending_rows(job) * 2 >= known->overran_at;
+}
+
+Choice
+mm_choose(Job *job, const Backlog *backlog)
+{
+	Experience *known = &job->ready.experience;
+	Choice choice = choose_by_share(job, backlog);
+
+	if (!choice.incremental)
+		return choice;
+	if (known->passes > 0 && resembles_overrun(job))
+	{
+		known->passes--;
+		return (Choice){false, psprintf("an incremental refresh of " INT64_FORMAT
+										" changes lately took longer than a full one",
+										known->overran_at)};
+	}
+	if (known->full_rows > 0)
+		job->full_cost = known->full_cost * source_rows(job) / known->full_rows;
+	return choice;
+}
+
+void
+mm_note_incremental(Job *job, const Spending *spending)
+{
+	Experience *known = &job->ready.experience;
+
+	if (spending->overran)
+	{
+		known->overran_at = pending_rows(job);
+		known->overruns = Min(known->overruns + 1, MAX_OVERRUNS);
+		known->passes = 1 << known->overruns;
+	}
+	else if (resembles_overrun(job))
+		known->overruns = known->passes = 0;
+}
+
+/* If this took far longer than the budget foresaw, an overrun says nothing. */
+void
+mm_note_full(Job *job, const Spending *spending)
+{
+	Experience *known = &job->ready.experience;
+
+	if (job->full_cost > 0 &&
+		spending->milliseconds > 2 * mm_budget_limit(job->full_cost))
+		known->overruns = known->passes = 0;
+	known->full_cost = spending->milliseconds;
+	known->full_rows = source_rows(job);
 }

@@ -6,6 +6,7 @@
 #define MM_CHOICE_H
 
 #include "refresh/apply/job.h"
+#include "refresh/rows/budget.h"
 
 /* What is pending under the active MVCC snapshot. */
 typedef struct Backlog
@@ -21,6 +22,10 @@ typedef struct Choice
 } Choice;
 
 extern Backlog mm_backlog(const Job *job);
-extern Choice mm_choose(const Job *job, const Backlog *backlog);
+extern Choice mm_choose(Job *job, const Backlog *backlog);
+
+/* Add to the experience in job->ready, once a method has ended. */
+extern void mm_note_incremental(Job *job, const Spending *spending);
+extern void mm_note_full(Job *job, const Spending *spending);
 
 #endif

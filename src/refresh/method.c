@@ -5,7 +5,8 @@
  * The methods form a ladder.  Maintaining combines rows that never coexisted,
  * and rebuilding evaluates expressions on rows that the query might have
  * filtered first, so either can raise an error that the query would not.  Only
- * an error from the query itself counts as a failure.
+ * an error from the query itself counts as a failure.  In AUTO, maintaining also
+ * gives way once it has cost what rebuilding would.
  */
 #include "postgres.h"
 
@@ -96,6 +97,8 @@ mm_job_prepare(Job *job)
 	foreach_item(Source, source, binding->survey->sources)
 		job->sources = lappend_oid(job->sources, source->relid);
 	job->ready = mm_summary_of(binding, false);
+	if (mm_summary_has_digest(&job->last, binding))
+		job->ready.experience = job->last.experience;
 	mm_cache_put_back(version, binding);
 }
 
@@ -221,15 +224,46 @@ is_environmental(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
+/* The budget is closed whatever happens, since its timer would outlive a cancellation. */
+static ErrorData *
+attempt_within(Job *job, void (*method)(void *arg), double full_cost, Spending *spending)
+{
+	ErrorData *volatile error = NULL;
+
+	mm_budget_open(full_cost);
+	PG_TRY();
+	{
+		error = mm_attempt(method, job);
+	}
+	PG_FINALLY();
+	{
+		*spending = mm_budget_close();
+	}
+	PG_END_TRY();
+	return error;
+}
+
 /*
  * An error's message can quote rows, and every member reads the history.  So the
  * reason gives only the SQLSTATE.
  */
 static bool
-attempt(Job *job, void (*method)(void *arg), const char *name)
+attempt(Job *job, Method method)
 {
-	ErrorData *error = mm_attempt(method, job);
+	bool is_full = method == METHOD_REBUILD;
+	const char *name = is_full ? "filling the stages" : "the incremental refresh";
+	Spending spent;
+	ErrorData *error = attempt_within(job, is_full ? rebuild : maintain,
+									  is_full ? 0 : job->full_cost, &spent);
 
+	ereport(DEBUG1,
+			(errmsg_internal("%s of model %s ran " INT64_FORMAT
+							 " statements over " INT64_FORMAT " rows",
+							 name, job->version->model, spent.statements, spent.rows)));
+	if (!is_full)
+		mm_note_incremental(job, &spent);
+	else if (error == NULL)
+		mm_note_full(job, &spent);
 	if (error == NULL)
 		return true;
 	if (is_environmental(error))
@@ -240,7 +274,12 @@ attempt(Job *job, void (*method)(void *arg), const char *name)
 	job->outcome->rows_inserted = job->outcome->rows_deleted = 0;
 	(void) decide(
 		job, METHOD_NONE, ACTION_FULL,
-		psprintf("%s raised SQLSTATE %s", name, unpack_sql_state(error->sqlerrcode)));
+		spent.overran
+			? psprintf(
+				  "%s was abandoned after %.0f ms, since a full one takes about %.0f ms",
+				  name, spent.milliseconds, job->full_cost)
+			: psprintf("%s raised SQLSTATE %s", name,
+					   unpack_sql_state(error->sqlerrcode)));
 	return false;
 }
 
@@ -261,12 +300,10 @@ succeeds(Job *job, Method method)
 	Identity previous = mm_become_model(job->model);
 	bool succeeded = true;
 
-	if (method == METHOD_MAINTAIN)
-		succeeded = attempt(job, maintain, "the incremental refresh");
-	else if (method == METHOD_REBUILD)
-		succeeded = attempt(job, rebuild, "filling the stages");
-	else
+	if (method == METHOD_RELOAD)
 		mm_reload(job);
+	else
+		succeeded = attempt(job, method);
 	mm_identity_restore(previous);
 	return succeeded;
 }

@@ -24,6 +24,7 @@ typedef struct Job
 	Binding *binding;
 	HistoryEntry *outcome;
 	List *reads;
+	double full_cost; /* if AUTO chose to maintain it: what it is not to exceed, in ms */
 } Job;
 
 #endif

@@ -2,10 +2,12 @@
  * summary.c
  *		What a refresh leaves of its binding, for the next to compare with its own.
  *
- * As text, it is the digest, the marks, the choices, and "filled" if the stages
- * are, with a slash after each.
+ * As text, it is the digest, the marks, the choices, "filled" if the stages are,
+ * and the experience, with a slash after each.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "refresh/binding/summary.h"
 
@@ -22,8 +24,12 @@ mm_summary_of(const Binding *binding, bool stages_filled)
 char *
 mm_summary_write(const Summary *summary)
 {
-	return psprintf("%s/%s/%s/%s/", summary->digest, summary->marks, summary->choices,
-					summary->stages_filled ? "filled" : "");
+	const Experience *known = &summary->experience;
+
+	return psprintf("%s/%s/%s/%s/%.0f %.0f " INT64_FORMAT " %d %d/", summary->digest,
+					summary->marks, summary->choices,
+					summary->stages_filled ? "filled" : "", ceil(known->full_cost),
+					known->full_rows, known->overran_at, known->overruns, known->passes);
 }
 
 static char *
@@ -36,6 +42,20 @@ next_field(const char **text)
 	return field;
 }
 
+/* A number that is missing reads as zero. */
+static Experience
+read_experience(char *text)
+{
+	Experience known;
+
+	known.full_cost = (double) strtoi64(text, &text, 10);
+	known.full_rows = (double) strtoi64(text, &text, 10);
+	known.overran_at = strtoi64(text, &text, 10);
+	known.overruns = (int) strtol(text, &text, 10);
+	known.passes = (int) strtol(text, &text, 10);
+	return known;
+}
+
 Summary
 mm_summary_read(const Version *version)
 {
@@ -46,6 +66,7 @@ mm_summary_read(const Version *version)
 	summary.marks = next_field(&text);
 	summary.choices = next_field(&text);
 	summary.stages_filled = *next_field(&text) != '\0';
+	summary.experience = read_experience(next_field(&text));
 	return summary;
 }
 

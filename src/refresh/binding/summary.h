@@ -7,6 +7,16 @@
 
 #include "refresh/binding/binding.h"
 
+/* What AUTO has learnt of the two methods; see choice.c. */
+typedef struct Experience
+{
+	double full_cost; /* in milliseconds, of the last full refresh */
+	double full_rows; /* in its sources then */
+	int64 overran_at; /* the changes at which an incremental one was last abandoned */
+	int overruns;	  /* in a row */
+	int passes;		  /* refreshes of that size to do in full before trying again */
+} Experience;
+
 /* All are empty if the binding was not complete, or is not known. */
 typedef struct Summary
 {
@@ -14,6 +24,7 @@ typedef struct Summary
 	char *marks;
 	char *choices;
 	bool stages_filled;
+	Experience experience;
 } Summary;
 
 extern Summary mm_summary_of(const Binding *binding, bool stages_filled);

@@ -18,8 +18,10 @@
 #include "common/compat.h"
 #include "common/identity.h"
 #include "query/meaning.h"
+#include "refresh/rows/budget.h"
 #include "refresh/rows/endless.h"
 #include "refresh/rows/execute.h"
+#include "refresh/rows/join_order.h"
 
 typedef struct Receiver
 {
@@ -81,6 +83,7 @@ mm_execute_plan(PlannedStmt *plan, const char *text, QueryEnvironment *environme
 	/* The consumer's writes queue triggers, which are for it to fire. */
 	ExecutorStart(execution, EXEC_FLAG_SKIP_TRIGGERS);
 	mm_limit_recursions(execution->estate);
+	mm_budget_watch(execution->planstate);
 	mm_executor_run(execution);
 	ExecutorFinish(execution);
 	ExecutorEnd(execution);
@@ -96,8 +99,9 @@ mm_plan_sql(const char *sql, QueryEnvironment *environment)
 	mm_require_model_identity();
 	queries = pg_analyze_and_rewrite_fixedparams(
 		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, environment);
-	return pg_plan_query(linitial(queries), sql, environment ? 0 : CURSOR_OPT_PARALLEL_OK,
-						 NULL);
+	if (environment != NULL)
+		return mm_plan_from_changes(linitial(queries), sql);
+	return pg_plan_query(linitial(queries), sql, CURSOR_OPT_PARALLEL_OK, NULL);
 }
 
 void

@@ -1,0 +1,159 @@
+/*
+ * join_order.c
+ *		Planning a wide join that a small change drives.
+ *
+ * Searching the orders of a dozen tables takes longer than joining a change to them,
+ * and the answer is nearly always the same: start from the change, and add whatever is
+ * cheapest next.  So that is how wide joins are ordered.  The planner still says which
+ * joins are legal, what they cost, and how each is done.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "optimizer/geqo.h"
+#include "optimizer/joininfo.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "tcop/tcopprot.h"
+
+#include "common/lists.h"
+#include "refresh/rows/join_order.h"
+
+#define MAX_RELATIONS_SEARCHED 5
+
+/* With more than this left, a join that only looks a row up is taken at first sight. */
+#define MAX_RELATIONS_COMPARED 8
+
+/* What a row will cost in a later join, in the planner's units */
+#define COST_OF_LOOKUP 1.0
+
+static Cost
+cost_so_far(const RelOptInfo *relation)
+{
+	return relation->cheapest_total_path->total_cost + relation->rows * COST_OF_LOOKUP;
+}
+
+static int
+compare_starts(const ListCell *one, const ListCell *other)
+{
+	const RelOptInfo *a = lfirst(one);
+	const RelOptInfo *b = lfirst(other);
+	int by_kind =
+		(b->rtekind == RTE_NAMEDTUPLESTORE) - (a->rtekind == RTE_NAMEDTUPLESTORE);
+
+	if (by_kind != 0)
+		return by_kind;
+	return (cost_so_far(a) > cost_so_far(b)) - (cost_so_far(a) < cost_so_far(b));
+}
+
+/* NULL if they may not be joined yet. */
+static RelOptInfo *
+join_pair(PlannerInfo *root, RelOptInfo *one, RelOptInfo *other, bool may_cross)
+{
+	RelOptInfo *join;
+
+	CHECK_FOR_INTERRUPTS();
+	if (one == other || !(may_cross || have_relevant_joinclause(root, one, other) ||
+						  have_join_order_restriction(root, one, other)))
+		return NULL;
+	join = make_join_rel(root, one, other);
+	if (join == NULL || join->pathlist == NIL)
+		return NULL;
+	set_cheapest(join);
+	return join;
+}
+
+static RelOptInfo *
+cheapest_join(PlannerInfo *root, RelOptInfo *start, List *relations, bool may_cross)
+{
+	RelOptInfo *best = NULL;
+
+	foreach_item(RelOptInfo, other, relations)
+	{
+		RelOptInfo *join = join_pair(root, start, other, may_cross);
+
+		if (join == NULL)
+			continue;
+		if (best == NULL || cost_so_far(join) < cost_so_far(best))
+			best = join;
+		if (list_length(relations) > MAX_RELATIONS_COMPARED &&
+			cost_so_far(best) <= cost_so_far(start) + start->rows * COST_OF_LOOKUP)
+			break;
+	}
+	return best;
+}
+
+/* The inside of an outer join, say, must be joined before the first can be joined to it.
+ */
+static RelOptInfo *
+next_join(PlannerInfo *root, List *relations, bool may_cross)
+{
+	foreach_item(RelOptInfo, start, relations)
+	{
+		RelOptInfo *join = cheapest_join(root, start, relations, may_cross);
+
+		if (join != NULL)
+			return join;
+	}
+	return may_cross ? NULL : next_join(root, relations, true);
+}
+
+/* NULL if the joins made so far leave no legal way on. */
+static RelOptInfo *
+join_greedily(PlannerInfo *root, List *relations)
+{
+	list_sort(relations, compare_starts);
+	while (list_length(relations) > 1)
+	{
+		RelOptInfo *join = next_join(root, relations, false);
+		List *remaining = NIL;
+
+		if (join == NULL)
+			return NULL;
+		foreach_item(RelOptInfo, relation, relations)
+			if (!bms_overlap(relation->relids, join->relids))
+				remaining = lappend(remaining, relation);
+			else if (!list_member_ptr(remaining, join))
+				remaining = lappend(remaining, join);
+		relations = remaining;
+	}
+	return linitial(relations);
+}
+
+static RelOptInfo *
+search_joins(PlannerInfo *root, int count, List *relations)
+{
+	int known = list_length(root->join_rel_list);
+	RelOptInfo *join = NULL;
+
+	if (count > MAX_RELATIONS_SEARCHED)
+		join = join_greedily(root, list_copy(relations));
+	if (join != NULL)
+		return join;
+
+	/* The planner's own searches must not find the joins of an attempt that failed. */
+	root->join_rel_list = list_truncate(root->join_rel_list, known);
+	root->join_rel_hash = NULL;
+	return enable_geqo && count >= geqo_threshold
+			   ? geqo(root, count, relations)
+			   : standard_join_search(root, count, relations);
+}
+
+PlannedStmt *
+mm_plan_from_changes(Query *query, const char *text)
+{
+	join_search_hook_type previous = join_search_hook;
+	PlannedStmt *volatile plan = NULL;
+
+	join_search_hook = search_joins;
+	PG_TRY();
+	{
+		plan = pg_plan_query(query, text, 0, NULL);
+	}
+	PG_FINALLY();
+	{
+		join_search_hook = previous;
+	}
+	PG_END_TRY();
+	return plan;
+}
