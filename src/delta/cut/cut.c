@@ -10,12 +10,19 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/fence.h"
 #include "delta/algebra/nodes.h"
+#include "delta/cut/decorrelate.h"
+#include "delta/cut/narrow.h"
 #include "delta/cut/ordered.h"
 #include "query/instant.h"
 
 /* A shared term with more atoms is stored, or its copies could multiply. */
 #define MAX_SHARED_ATOMS 12
+
+/* A union with more is stored before it is joined, or a change would be joined to each.
+ */
+#define MAX_JOINED_ATOMS 40
 
 static void cut_atoms(Program *program, Term *term);
 
@@ -310,6 +317,7 @@ cut_atom(Program *program, Atom *atom, List *quals)
 {
 	if (atom->kind == ATOM_INPUT || !mm_has_inputs(atom))
 		return;
+	mm_decorrelate(program, atom);
 	if (atom->kind == ATOM_LEFT || !bms_is_empty(mm_atom_references(atom)))
 		foreach_item(Term, inner, mm_atom_terms(atom))
 			cut_atoms(program, inner);
@@ -325,6 +333,7 @@ static void
 cut_atoms(Program *program, Term *term)
 {
 	check_stack_depth();
+	mm_narrow(program, term);
 	foreach_item(Atom, atom, term->atoms)
 	{
 		mm_store_calendar(program, term, atom);
@@ -332,36 +341,49 @@ cut_atoms(Program *program, Term *term)
 	}
 }
 
-/* A union that nothing with inputs is joined to: its arms need not be stored. */
+/* The first union, unless copies of the term for its arms would cost more than storing
+ * it. */
 static Atom *
-sole_union(const Term *term)
+unstored_union(const Term *term)
 {
 	Atom *found = NULL;
+	bool is_joined = false;
 
 	foreach_item(Atom, atom, term->atoms)
 	{
 		if (!mm_has_inputs(atom))
 			continue;
-		if (found != NULL || atom->kind != ATOM_UNION ||
-			!bms_is_empty(mm_atom_references(atom)))
+		if (atom->kind == ATOM_LEFT || !bms_is_empty(mm_atom_references(atom)))
 			return NULL;
-		found = atom;
+		if (found == NULL && atom->kind == ATOM_UNION)
+			found = atom;
+		else
+			is_joined = true;
 	}
+	if (found != NULL && is_joined &&
+		(list_length(term->atoms) > MAX_SHARED_ATOMS ||
+		 list_length(mm_all_atoms(&(Term){list_make1(found)})) > MAX_JOINED_ATOMS))
+		return NULL;
 	return found;
 }
 
-/* A copy of the term for each arm of its union, with that arm in the union's place. */
+/*
+ * A copy of the term for each arm of its union, with that arm in the union's place.
+ * The other atoms are cut first, so that the copies share their stages.
+ */
 static List *
 distribute(Program *program, Term *term, Atom *atom)
 {
 	List *terms = NIL;
 
 	term->atoms = list_delete_ptr(term->atoms, atom);
+	foreach_item(Atom, other, term->atoms)
+		cut_atom(program, other, term->quals);
 	foreach_item(Term, arm, atom->arms)
 	{
 		Term *copy = mm_copy_term(program, term, NULL);
 
-		mm_substitute_in_term(copy, atom, arm->outputs);
+		mm_substitute_in_term(copy, atom, mm_outputs_for(program, arm, term));
 		copy->atoms = list_concat_copy(arm->atoms, copy->atoms);
 		copy->quals = list_concat_copy(arm->quals, copy->quals);
 		terms = lappend(terms, copy);
@@ -380,9 +402,11 @@ linearize(Program *program, Term *term)
 List *
 mm_linear_terms(Program *program, Term *term)
 {
-	Atom *atom = sole_union(term);
+	Atom *atom;
 
 	check_stack_depth();
+	mm_narrow(program, term);
+	atom = unstored_union(term);
 	if (atom != NULL)
 		return linear_arms(program, distribute(program, term, atom));
 	linearize(program, term);

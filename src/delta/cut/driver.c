@@ -22,6 +22,7 @@
 
 #include "common/lists.h"
 #include "delta/cut/cut.h"
+#include "delta/cut/narrow.h"
 #include "query/instant.h"
 
 /* What a probe can join before the changed input, and the quals it may apply. */
@@ -224,10 +225,11 @@ last_round(const Term *term)
 
 /*
  * If one input drives all the dependent atoms, the others are better joined
- * afterwards: in the stage, each change to them would redo that work.
+ * afterwards: in the stage, each change to them would redo that work.  But those
+ * that only filter it go in, or the stage would hold rows that nothing wants.
  */
 static Bitmapset *
-stage_members(const Term *term)
+stage_members(Program *program, const Term *term)
 {
 	Bitmapset *members = NULL;
 	int inside = 0;
@@ -248,8 +250,10 @@ stage_members(const Term *term)
 		else
 			outside++;
 	}
-	if (members == NULL || (inside == 1 && outside > 0))
-		return members;
+	if (members == NULL)
+		return NULL;
+	if (inside == 1 && outside > 0)
+		return bms_union(members, mm_filtering_inputs(program, term, members));
 	return bms_union(members, bms_difference(all_but_records(term), last_round(term)));
 }
 
@@ -380,6 +384,6 @@ mm_stage_dependents(Program *program, Term *term)
 			lappend(list_concat(atoms, hoist_scalars(atom, mm_atom_ids(atoms))), atom);
 	term->atoms = atoms;
 	while ((barrier = first_barrier(term)) != NULL)
-		extract(program, term, stage_members(up_to(term, barrier)));
-	extract(program, term, stage_members(term));
+		extract(program, term, stage_members(program, up_to(term, barrier)));
+	extract(program, term, stage_members(program, term));
 }

@@ -20,7 +20,7 @@
 #include "common/compat.h"
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
-#include "delta/cut/cut.h"
+#include "delta/translate/sets.h"
 #include "delta/translate/translate.h"
 #include "query/meaning.h"
 
@@ -218,81 +218,16 @@ mm_grouping_translate_entry(Scope *scope, TargetEntry *entry)
 	return mm_translate((Node *) entry->expr, scope);
 }
 
-static Node *
-grouping_bits(const GroupingFunc *call, List *set)
-{
-	int bits = 0;
-	ListCell *cell;
-
-	foreach(cell, call->refs)
-		bits = bits << 1 | !list_member_int(set, lfirst_int(cell));
-	return (Node *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(bits),
-							  false, true);
-}
-
-/* Drops the keys that are not in the set, which lists references of GROUP BY. */
-static void
-restrict_to_set(Atom *atom, const Query *query, List *set)
-{
-	List *shown = mm_column_vars(atom->rows);
-	List *keys = NIL;
-	ListCell *cell;
-
-	foreach_item(Key, key, atom->keys)
-	{
-		ListCell *value = list_nth_cell(shown, key->column - 1);
-
-		if (item_index(key) >= list_length(query->groupClause) ||
-			list_member_int(set, (int) list_nth_node(SortGroupClause, query->groupClause,
-													 item_index(key))
-									 ->tleSortGroupRef))
-			keys = lappend(keys, key);
-		else
-			lfirst(value) = mm_null_like(lfirst(value));
-	}
-	atom->keys = keys;
-	foreach(cell, atom->values)
-	{
-		Node *value = lfirst(cell);
-
-		if (IsA(value, GroupingFunc))
-			lfirst(cell) = grouping_bits((GroupingFunc *) value, set);
-		else if (IsA(value, Var))
-			lfirst(cell) = mm_substitute(value, atom->rows, shown);
-		else
-			((Aggref *) value)->aggdirectargs = (List *) mm_substitute(
-				(Node *) ((Aggref *) value)->aggdirectargs, atom->rows, shown);
-	}
-}
-
-/* Several grouping sets are a union of aggregates. */
 void
 mm_grouping_finish(Scope *scope)
 {
 	Query *query = scope->query;
-	Atom *atom = scope->grouping->atom;
-	Term *groups = mm_term(list_make1(atom), NIL, mm_column_vars(atom));
-	List *sets = expand_grouping_sets(query->groupingSets, query->groupDistinct, -1);
-	List *arms = NIL;
-	List *all = NIL;
+	List *items = NIL;
 
-	scope->grouping = NULL;
 	foreach_item(SortGroupClause, clause, query->groupClause)
-		all = lappend_int(all, (int) clause->tleSortGroupRef);
-	if (list_length(sets) <= 1)
-	{
-		restrict_to_set(atom, query, all);
-		return;
-	}
-
-	mm_share(scope->program, linitial(atom->rows->arms));
-	foreach_item(List, set, sets)
-	{
-		Term *arm = mm_copy_term(scope->program, groups, NULL);
-
-		restrict_to_set(linitial(arm->atoms), query, set);
-		arms = lappend(arms, arm);
-	}
-	*atom = (Atom){
-		.id = atom->id, .kind = ATOM_UNION, .columns = atom->columns, .arms = arms};
+		items = lappend_int(items, (int) clause->tleSortGroupRef);
+	mm_apply_grouping_sets(
+		scope->program, scope->grouping->atom, items,
+		expand_grouping_sets(query->groupingSets, query->groupDistinct, -1));
+	scope->grouping = NULL;
 }

@@ -1,0 +1,97 @@
+"""Shapes whose cost could grow far faster than their change, in work as the extension and the server count it."""
+import pytest
+
+from harness.work import work_of
+
+
+def refresh_work(db, model, query, action="INCREMENTAL"):
+    work = work_of(db, model)
+    db.assert_equal(model, query)
+    assert work.action == action, work.reason
+    return work
+
+
+def stage_rows(db):
+    tables = db.column("SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^stage_' AND relkind = 'r'")
+    return sum(db.value(f"SELECT count(*) FROM {table}") for table in tables)
+
+
+@pytest.fixture
+def sales(db):
+    db.execute("""
+        CREATE TABLE days AS SELECT g AS id, g / 7 AS week, g / 30 AS month FROM generate_series(0, 699) g;
+        CREATE TABLE sales AS SELECT g AS id, g % 700 AS day, g % 9 AS amount FROM generate_series(1, 7000) g;
+        CREATE TABLE returns AS SELECT id, day, amount FROM sales WHERE id % 3 = 0;
+        ALTER TABLE days ADD PRIMARY KEY (id); ALTER TABLE sales ADD PRIMARY KEY (id);
+        CREATE INDEX ON sales (day); CREATE INDEX ON returns (id); CREATE INDEX ON returns (day); ANALYZE""")
+    return db
+
+
+@pytest.mark.parametrize("call", ["sum(amount)", "count(DISTINCT amount)", "max(amount)"])
+def test_a_rollup_joins_its_change_once(sales, call):
+    query = f"""SELECT month, week, day, grouping(month, week, day), count(*), {call} AS value
+                FROM sales JOIN days ON days.id = day GROUP BY ROLLUP (month, week, day)"""
+    sales.deploy("levels", query)
+    assert sum("days" in line for line in sales.column("SELECT managed.explain('levels')")
+               if line.startswith("  from ")) <= (2 if "DISTINCT" in call else 1)
+    for change in ("UPDATE sales SET amount = 20 WHERE id < 9", "DELETE FROM sales",
+                   "INSERT INTO sales VALUES (1, 1, 1)"):
+        sales.execute(change)
+        sales.assert_refresh("levels", query)
+
+
+NARROW = {
+    "a filter on another table": """SELECT week, sum(s.amount), count(r.id)
+        FROM sales s LEFT JOIN returns r USING (id) JOIN days d ON d.id = s.day WHERE week = 3 GROUP BY 1""",
+    "an outer join that is inner": """SELECT s.day, count(*) FROM sales s LEFT JOIN returns r USING (id)
+        JOIN days d ON d.id = r.day WHERE week = 3 GROUP BY 1""",
+    "a full join": """SELECT s.day, count(r.id) FROM sales s FULL JOIN returns r USING (id)
+        JOIN days d ON d.id = s.day WHERE s.day = 21 GROUP BY 1""",
+    "a union that is joined": """SELECT week, sum(amount) FROM (TABLE sales UNION ALL TABLE returns) u
+        JOIN days d ON d.id = u.day WHERE week = 3 GROUP BY 1""",
+    "a union under an outer join": """SELECT d.id, sum(amount) FROM days d
+        LEFT JOIN (TABLE sales UNION ALL TABLE returns) u ON u.day = d.id AND u.day < 25 WHERE week = 3 GROUP BY 1""",
+    "a filter on a group's key": "SELECT * FROM (SELECT id, sum(amount) FROM sales GROUP BY 1) g WHERE id < 30",
+    "a filter on a partition's key": """SELECT sum(rank) FROM
+        (SELECT day, rank() OVER (PARTITION BY day ORDER BY amount) FROM sales) w WHERE day = 21""",
+}
+
+
+@pytest.mark.parametrize("shape", NARROW)
+def test_stages_hold_only_what_passes_the_filters_above_them(sales, shape):
+    sales.deploy("narrow", NARROW[shape])
+    assert stage_rows(sales) < 400
+    sales.execute("UPDATE sales SET amount = amount + 1 WHERE id < 30; DELETE FROM returns WHERE id = 21;"
+                  "UPDATE days SET week = 7 - week WHERE id IN (22, 30)")
+    sales.assert_refresh("narrow", NARROW[shape])
+
+
+def test_a_filter_that_tells_equal_keys_apart_stays_above_their_group(db):
+    db.execute("CREATE TABLE t (k numeric); INSERT INTO t VALUES (1.0), (1.00)")
+    db.deploy("spelt", "SELECT count FROM (SELECT k, count(*) FROM t GROUP BY k) g WHERE scale(k) = 1")
+    assert db.column("TABLE spelt") in ([], [2])
+
+
+@pytest.mark.parametrize("layer", [
+    "SELECT id, round(p + p * 0.01, 2) AS p FROM s{}",
+    "SELECT id, round(p + p * 0.01, 2) AS p FROM s{} UNION ALL SELECT id, p FROM prices",
+], ids=["plain", "unions"])
+def test_layers_that_each_use_the_last_twice(db, layer):
+    db.execute("CREATE TABLE prices (id int PRIMARY KEY, p numeric); INSERT INTO prices VALUES (1, 10)")
+    query = ("WITH s0 AS (TABLE prices), "
+             + ", ".join(f"s{n + 1} AS MATERIALIZED ({layer.format(n)})" for n in range(30)) + " TABLE s30")
+    db.deploy("compounded", query)
+    assert sum(map(len, db.column("SELECT managed.explain('compounded')"))) < 2000000
+    db.execute("UPDATE prices SET p = 20")
+    db.assert_refresh("compounded", query)
+
+
+@pytest.mark.parametrize("value", ["avg(j.price)", "count(*) / 20", "max(j.price) - 1"])
+def test_an_aggregate_that_many_driving_rows_share_is_computed_once(db, value):
+    db.execute("""CREATE TABLE items AS SELECT g AS id, nullif(g % 5, 4) AS category, g % 97 - 1 AS price
+                  FROM generate_series(1, 1500) g;
+                  ALTER TABLE items ADD PRIMARY KEY (id); CREATE INDEX ON items (category); ANALYZE items""")
+    query = f"SELECT id FROM items i WHERE price > (SELECT {value} FROM items j WHERE j.category = i.category)"
+    db.deploy("dear", query)
+    db.execute("UPDATE items SET price = 500, category = 1 WHERE id = 2")
+    assert refresh_work(db, "dear", query).rows < 30000  # each with each in two categories makes 180,000
