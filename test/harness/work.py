@@ -25,7 +25,8 @@ def work_of(db, model, force_full=False):
     finally:
         db.connection.remove_notice_handler(keep)
     db.execute("RESET client_min_messages")
-    counts = re.findall(rf"model {re.escape(result['model'])} ran (\d+) statements over (\d+) rows", "\n".join(messages))
+    pattern = rf"model {re.escape(result['model'])} ran (\d+) statements over (\d+) rows"
+    counts = re.findall(pattern, "\n".join(messages))
     reason = db.value("SELECT reason FROM managed.refresh_history WHERE model = %s ORDER BY started_at DESC LIMIT 1",
                       result["model"])
     return Work(result["action"], reason, sum(int(n) for n, _ in counts), sum(int(n) for _, n in counts))
