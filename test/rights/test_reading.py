@@ -21,14 +21,19 @@ def others_tables(db, role):
                         AND relowner <> %s::regrole AND has_any_column_privilege(%s, oid, 'SELECT')""", role, role)
 
 
-def test_a_child_is_incremental_with_no_right_to_its_parents_table(db, ana, ben):
+def test_children_are_incremental_with_no_right_to_their_parents_table(db, ana, ben):
+    queries = [TOTAL, "SELECT a.team, b.salary FROM ana.pay a LEFT JOIN ana.pay b ON b.salary > a.salary",
+               "SELECT DISTINCT ON (team) team, salary FROM ana.pay ORDER BY team, salary",
+               "SELECT salary, lag(salary) OVER (ORDER BY salary) FROM ana.pay",
+               "SELECT salary FROM ana.pay ORDER BY salary LIMIT 2", "SELECT min(salary) FROM ben.shown"]
     share(ana, ben)
-    ben.execute("UPDATE managed.models SET query = %s, physical_properties = %s WHERE name = 'ben.total'",
-                query := "SELECT a.team, b.salary FROM ana.pay a JOIN ana.pay b USING (team)",
-                '{"target_lag": "1 hour", "refresh_mode": "INCREMENTAL"}')
+    define(ben, "ben.shown", "TABLE ana.pay", "VIEW")
+    children = {ben.define(f"ben.m{number}", query): query for number, query in enumerate(queries)}
     ben.apply()
-    ana.execute(HIRE)
-    ben.assert_refresh("ben.total", query, "INCREMENTAL")
+    for change in HIRE, "DELETE FROM ana.people WHERE salary = 5":
+        ana.execute(change)
+        for name, query in children.items():
+            ben.assert_refresh(name, query, "INCREMENTAL")
     assert others_tables(db, ben.user) == []
 
 
