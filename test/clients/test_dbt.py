@@ -2,7 +2,7 @@
 import pytest
 
 from harness import ROOT
-from harness.clients import CommandLine, manual_commands, manual_files, write_files
+from harness.clients import CommandLine, clients_repository, manual_commands, manual_files, write_files
 
 PAID = "SELECT id, customer_id, amount FROM raw.orders WHERE amount > 0 AND '100%\\''' <> ''"
 SUMS = "SELECT customer_id, sum(amount) AS total, count(*) AS n FROM {{ ref('paid') }} GROUP BY customer_id"
@@ -130,6 +130,8 @@ def test_the_lifecycle(command_line, tmp_path, live_db):
 def test_what_is_missing_is_named_with_its_fix(command_line, tmp_path, db):
     project = Project(command_line, tmp_path, db)
     db.execute("DROP EXTENSION managed_models")
+    write_files(project.directory, {"packages.yml": f"""packages: [
+        {{git: "{clients_repository(tmp_path / 'origin')}", subdirectory: src/clients/dbt, revision: main}}]"""})
     project.dbt("deps")
     assert "CREATE EXTENSION managed_models" in project.dbt("run", fails=True)
     db.execute("CREATE EXTENSION managed_models")

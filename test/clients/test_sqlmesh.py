@@ -1,12 +1,11 @@
 """The real SQLMesh drives the extension, as an ordinary role."""
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from harness import ROOT
-from harness.clients import QUIET, CommandLine, manual_commands, manual_files, program, write_files
+from harness.clients import QUIET, CommandLine, clients_repository, manual_commands, manual_files, program, write_files
 
 PAID = "SELECT id, customer_id, amount FROM raw.orders WHERE amount > 0"
 TOTALS = "SELECT customer_id, sum(amount) AS total FROM shop.paid GROUP BY customer_id"
@@ -97,8 +96,10 @@ def test_the_lifecycle(project):
     # Parents and children of other kinds.
     project.plan({"models/revenue.sql": None, "names.csv": "id,name\n0,zero\n1,one\n2,two\n",
                   **model("names", "", "SEED (path '../names.csv')"), **model("paid", PAID, "VIEW"), **totals(TOTALS),
-                  **model("named", NAMED), **model("report", REPORT, "FULL")}, "--execution-time", "2024-01-03")
-    first, first_named = project.table("shop.totals"), project.table("shop.named")
+                  **model("named", NAMED), **model("report", REPORT, "FULL"),
+                  **model("day", "SELECT @execution_ds AS d")}, "--execution-time", "2024-01-03")
+    assert db.value("TABLE shop.day") == "2024-01-03"
+    first, first_named, day = map(project.table, ("shop.totals", "shop.named", "shop.day"))
     for name in (first, "shop.totals"):
         assert db.value("SELECT has_table_privilege(%s, %s, 'SELECT')", reader, name)
 
@@ -113,7 +114,7 @@ def test_the_lifecycle(project):
 
     # A table that fails its audit is not left refreshing.
     assert "forall" in project.plan(totals(TOTALS.replace("sum(", "-sum(")), "dev", fails=True)
-    assert {name for name, state in project.states().items() if state == "active"} == {first, first_named}
+    assert {name for name, state in project.states().items() if state == "active"} == {first, first_named, day}
 
     # Development, promotion and rollback.
     edited = TOTALS.replace("sum(", "2 * sum(")
@@ -134,8 +135,12 @@ def test_the_lifecycle(project):
     # After a non-breaking change, the child keeps its name but must outlive its old parent.
     wider = TOTALS.replace(" FROM", ", count(*) AS n FROM")
     project.plan(totals(wider))
+    project.plan(totals(TOTALS))
+    project.assert_follows("shop.named", NAMED)
+    assert first in db.value("SELECT depends_on FROM managed.models WHERE name = %s", first_named)
+    project.plan(totals(wider))
     project.run("janitor", "--ignore-ttl", input="y\n")
-    assert project.states() == {project.table("shop.totals"): "active", first_named: "active"}
+    assert project.states() == {project.table("shop.totals"): "active", first_named: "active", day: "active"}
     project.assert_follows("shop.named", NAMED)
 
     # A forward-only change is a plain table until it reaches prod.
@@ -166,15 +171,11 @@ def test_what_is_missing_is_named_with_its_fix(command_line, tmp_path, db):
 
 
 def test_it_installs_from_a_wheel_and_from_git_and_refuses_an_unknown_sqlmesh(tmp_path):
-    source = shutil.copytree(ROOT / "src" / "clients", tmp_path / "origin" / "src" / "clients")
-    files = set(source.rglob("*"))
-    pip("wheel", source, "--wheel-dir", tmp_path)
-    assert set(source.rglob("*")) == files
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "--no-gpg-sign", "-m", "test"]):
-        subprocess.run(["git", "-c", "user.name=test", "-c", "user.email=", *arguments], cwd=tmp_path / "origin",
-                       check=True)
-    origins = {"wheel": next(tmp_path.glob("*.whl")),
-               "git": f"git+{(tmp_path / 'origin').as_uri()}#subdirectory=src/clients"}
+    url = clients_repository(tmp_path / "origin")
+    files = set((tmp_path / "origin").rglob("*"))
+    pip("wheel", tmp_path / "origin" / "src" / "clients", "--wheel-dir", tmp_path)
+    assert set((tmp_path / "origin").rglob("*")) == files
+    origins = {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+{url}#subdirectory=src/clients"}
     for name, origin in origins.items():
         pip("install", origin, "--target", tmp_path / name)
         assert (tmp_path / name / "managed_models.pth").exists()

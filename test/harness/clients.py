@@ -3,6 +3,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -26,6 +27,14 @@ def program(name):
                             "--requirement", REQUIREMENTS], check=True, env={**os.environ, **QUIET})
             installed.write_text(REQUIREMENTS.read_text())
     return VENV / "bin" / name
+
+
+def clients_repository(directory):
+    """Makes a repository that has src/clients as it stands, committed or not, and returns its URL."""
+    shutil.copytree(ROOT / "src" / "clients", directory / "src" / "clients")
+    for arguments in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-q", "--no-gpg-sign", "-m", "test"]):
+        subprocess.run(["git", "-c", "user.name=test", "-c", "user.email=", *arguments], cwd=directory, check=True)
+    return directory.as_uri()
 
 
 def manual_blocks(heading):

@@ -14,6 +14,8 @@ from sqlmesh.utils.errors import SQLMeshError
 
 from .tables import PROJECT, ManagedTables
 
+ORIGIN = "origin"  # comes among the properties, as nothing else reaches the adapter, and is kept in the label owner
+
 _list_objects = PostgresEngineAdapter._get_data_objects
 
 
@@ -63,6 +65,7 @@ def create_managed_table(
         f"name {_sql(table)}",
         "kind MANAGED",
         f"project {PROJECT}",
+        f"owner {_sql(properties.pop(ORIGIN))}" if ORIGIN in properties else None,
         table_description and f"description {_sql(exp.Literal.string(table_description))}",
         _list("column_descriptions", _pairs(descriptions)),
         _list("depends_on", sorted({_sql(exp.table_(read.name, read.db))

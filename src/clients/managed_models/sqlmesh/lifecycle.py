@@ -6,18 +6,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from sqlglot import exp
 from sqlmesh.core.constants import PROD
 from sqlmesh.core.context import GenericContext
 from sqlmesh.core.engine_adapter.base import EngineAdapter
 from sqlmesh.core.macros import RuntimeStage
+from sqlmesh.core.model.meta import GrantsTargetLayer
 from sqlmesh.core.plan.definition import EvaluatablePlan
 from sqlmesh.core.plan.evaluator import BuiltInPlanEvaluator
 from sqlmesh.core.snapshot import evaluator
 from sqlmesh.core.snapshot.definition import DeployabilityIndex, Snapshot, SnapshotTableInfo
 from sqlmesh.core.snapshot.evaluator import EngineManagedStrategy, EvaluationStrategy, SnapshotEvaluator
 from sqlmesh.core.state_sync.base import StateReader
+from sqlmesh.utils.date import now
 from sqlmesh.utils.errors import MigrationNotSupportedError
 
+from .adapter import ORIGIN
 from .tables import ManagedTables
 
 DEPENDENT_OBJECTS_STILL_EXIST = "2BP01"
@@ -28,17 +32,34 @@ _invalidate_environment = GenericContext.invalidate_environment
 _cleanup_environments = GenericContext._cleanup_environments
 
 
+def _origin(snapshot: Snapshot) -> str:
+    return snapshot.fingerprint.to_version()
+
+
+def _with_origin(arguments: dict[str, Any]) -> dict[str, Any]:
+    origin = exp.Literal.string(_origin(arguments["snapshot"]))
+    return {**arguments, "physical_properties": {**arguments["physical_properties"], ORIGIN: origin}}
+
+
 class PostgresManagedStrategy(EngineManagedStrategy):
     """A forward-only change, or a non-breaking one upstream, gives a new snapshot the table of an old one.
 
     SQLMesh would leave that table running the old query, over parents that its janitor is going to drop.
     """
 
-    def _redeploy(self, snapshot: Snapshot, snapshots: dict[str, Snapshot]) -> None:
-        rendering = {"snapshots": snapshots, "engine_adapter": self.adapter, "runtime_stage": RuntimeStage.CREATING,
-                     "deployability_index": DeployabilityIndex.all_deployable()}
+    def create(self, *args: Any, **kwargs: Any) -> None:
+        super().create(*args, **_with_origin(kwargs))
+
+    def _redeploy(self, snapshot: Snapshot, snapshots: dict[Any, Snapshot]) -> None:
+        deployed = ManagedTables(self.adapter).named([snapshot.table_name()])
+        if deployed and deployed[0].origin == _origin(snapshot):
+            return
+        rendering = {"snapshots": {other.name: other for other in snapshots.values()},
+                     "engine_adapter": self.adapter, "runtime_stage": RuntimeStage.CREATING,
+                     "deployability_index": DeployabilityIndex.all_deployable(),
+                     "start": snapshot.model.start, "end": now(), "execution_time": now()}
         self.create(snapshot.table_name(), snapshot.model, is_table_deployable=True, render_kwargs=rendering,
-                    skip_grants=False, is_snapshot_deployable=True,
+                    skip_grants=True, is_snapshot_deployable=True, snapshot=snapshot,
                     physical_properties=snapshot.model.render_physical_properties(**rendering))
 
     def migrate(self, target_table_name: str, source_table_name: str, snapshot: Snapshot, **kwargs: Any) -> None:
@@ -50,6 +71,7 @@ class PostgresManagedStrategy(EngineManagedStrategy):
             raise MigrationNotSupportedError(
                 f"A forward-only change to the managed model {snapshot.name} can only add columns at the end. "
                 "Change its stamp, and plan without --forward-only.") from error
+        self._apply_grants(snapshot.model, target_table_name, GrantsTargetLayer.PHYSICAL, True)
 
     def promote(self, table_name: str, view_name: str, model: Any, environment: str, **kwargs: Any) -> None:
         """A snapshot that returns to prod is not migrated again."""
@@ -59,7 +81,7 @@ class PostgresManagedStrategy(EngineManagedStrategy):
 
     def insert(self, table_name: str, *args: Any, **kwargs: Any) -> None:
         """Audits and children come next, and must see what the parents have just loaded."""
-        super().insert(table_name, *args, **kwargs)
+        super().insert(table_name, *args, **_with_origin(kwargs))
         ManagedTables(self.adapter).catch_up(table_name)
 
 

@@ -22,6 +22,7 @@ class Table:
     parents: list[str]
     expired: bool
     state: str
+    origin: str  # the digest of the snapshot's query and parents that it was built from
 
 
 class ManagedTables:
@@ -64,12 +65,12 @@ class ManagedTables:
             return []
         rows = self._rows("""
             SELECT m.name, parse_ident(m.name), coalesce(m.depends_on, '{}'), coalesce(%s = ANY (m.tags), false),
-                   s.state
+                   s.state, m.owner
             FROM managed.models m JOIN managed.status s ON (s.model, s.environment) = (m.name, 'prod')
             WHERE m.project = %s AND pg_has_role(m.role, 'MEMBER') ORDER BY m.name""", EXPIRED, PROJECT)
         return [Table(name, tuple(parts), *rest) for name, parts, *rest in rows]
 
-    def _named(self, names: Iterable[str | exp.Table]) -> list[Table]:
+    def named(self, names: Iterable[str | exp.Table]) -> list[Table]:
         wanted = {(table.db, table.name) for table in map(exp.to_table, names)}
         return [table for table in self.all() if table.parts in wanted]
 
@@ -84,7 +85,7 @@ class ManagedTables:
                     visit(parent)
                 found.append(table)
 
-        for table in self._named(names):
+        for table in self.named(names):
             visit(table.name)
         return found
 
@@ -105,14 +106,14 @@ class ManagedTables:
 
     def catch_up(self, name: str) -> None:
         """One with initialize = ON_SCHEDULE is left to the worker until its first refresh."""
-        for table in self._named([name]):
+        for table in self.named([name]):
             if table.state != "uninitialized":
                 self._rows("SELECT managed.refresh(%s)", table.name)
 
     def drop(self, name: str | exp.Table) -> None:
         """A table that another still reads goes with the last of its readers."""
         with self._in_turn():
-            for table in self._named([name]):
+            for table in self.named([name]):
                 self._tag(table, [EXPIRED])
             while unread := self._expired_and_unread():
                 for table in unread:
@@ -148,6 +149,6 @@ class ManagedTables:
         """Suspends those that no table in use is, or reads."""
         with self._in_turn():
             needed = self._with_ancestors(in_use)
-            for table in self._named(names):
+            for table in self.named(names):
                 if table not in needed and table.state != "suspended":
                     self._rows("SELECT managed.suspend(%s)", table.name)
