@@ -129,8 +129,8 @@ run_audits(Inspection *inspection, const List *audits)
 	return results;
 }
 
-static void
-report_failures(int level, const Model *model, const List *results)
+void
+mm_audit_report(int level, const Model *model, const List *results, const char *hint)
 {
 	bool blocking = level == ERROR;
 	List *counts = NIL;
@@ -147,16 +147,11 @@ report_failures(int level, const Model *model, const List *results)
 			calls, psprintf("%s(%s)", result->audit->name, result->audit->arguments));
 	}
 	if (counts != NIL)
-		ereport(
-			level,
-			(errcode(blocking ? ERRCODE_CHECK_VIOLATION : ERRCODE_WARNING),
-			 errmsg("audit of model \"%s\" failed: %s", model->name,
-					mm_names_join(counts, ", ")),
-			 errdetail("Failed: %s.", mm_names_join(calls, ", ")),
-			 blocking
-				 ? errhint("Nothing was deployed. To look at the rows, give the "
-						   "audit blocking := false and apply to another environment.")
-				 : 0));
+		ereport(level, (errcode(blocking ? ERRCODE_CHECK_VIOLATION : ERRCODE_WARNING),
+						errmsg("audit of model \"%s\" failed: %s", model->name,
+							   mm_names_join(counts, ", ")),
+						errdetail("Failed: %s.", mm_names_join(calls, ", ")),
+						hint ? errhint("%s", hint) : 0));
 }
 
 void
@@ -178,8 +173,10 @@ mm_audit_deployment(const ModelSnapshot *snapshot, const List *snapshots,
 		return;
 	}
 	results = run_audits(&inspection, audits);
-	report_failures(WARNING, snapshot->model, results);
-	report_failures(ERROR, snapshot->model, results);
+	mm_audit_report(WARNING, snapshot->model, results, NULL);
+	mm_audit_report(ERROR, snapshot->model, results,
+					"Nothing was deployed. To look at the rows, give the audit "
+					"blocking := false and apply to another environment.");
 }
 
 Datum

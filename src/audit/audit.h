@@ -24,4 +24,8 @@ extern void mm_audit_check(const Model *model, ParentFinder find, void *arg);
 extern void mm_audit_deployment(const ModelSnapshot *snapshot, const List *snapshots,
 								const char *environment);
 
+/* Of these AuditResults: at ERROR, the blocking failures; at WARNING, the others. */
+extern void mm_audit_report(int level, const Model *model, const List *results,
+							const char *hint);
+
 #endif

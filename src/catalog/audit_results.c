@@ -34,3 +34,11 @@ mm_catalog_add_audit_results(const ModelSnapshot *snapshot, const char *environm
 		"  FOR UPDATE SKIP LOCKED)",
 		model, mm_arg_int64(RESULTS_PER_MODEL));
 }
+
+bool
+mm_catalog_is_failing(int version_id)
+{
+	return mm_catalog_run("SELECT FROM managed_internal.progress"
+						  " WHERE version_id = $1 AND last_error IS NOT NULL",
+						  mm_arg_int64(version_id)) != NIL;
+}

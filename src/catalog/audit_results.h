@@ -18,4 +18,7 @@ typedef struct AuditResult
 extern void mm_catalog_add_audit_results(const ModelSnapshot *snapshot,
 										 const char *environment, const List *results);
 
+/* Whether the last scheduled refresh of the version failed. */
+extern bool mm_catalog_is_failing(int version_id);
+
 #endif

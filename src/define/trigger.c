@@ -79,12 +79,20 @@ static void
 check_row(void *arg)
 {
 	RowChange *change = arg;
+	bool froze;
 
 	change->definition = mm_definition_from_tuple(change->new_row, change->desc);
 	change->restored =
 		change->old_row == NULL && change->definition->fields[FIELD_SETTINGS].present;
+	froze = change->definition->fields[FIELD_FROZEN_WHERE].present;
 	pin_settings(change);
 	mm_definition_check(change->definition, &change->blame);
+
+	/* In 0.1.0 the clause was for Snowflake alone, and only an edit changes that: not a
+	 * restore, nor following a renamed role. */
+	if (!froze && (change->restored ||
+				   (change->old_row != NULL && InSecurityRestrictedOperation())))
+		mm_field_set_text(&change->definition->fields[FIELD_FROZEN_WHERE], NULL);
 }
 
 static bool

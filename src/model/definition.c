@@ -52,6 +52,7 @@ const FieldInfo mm_fields[FIELD_COUNT] = {
 	[FIELD_AUDIT_DEFINITIONS] = {"audit_definitions", SHAPE_SQL, USE_BODY},
 	[FIELD_WRITTEN_PROPERTIES] = {"written_properties", SHAPE_SQL, USE_DERIVED},
 	[FIELD_COLUMN_COMMENTS] = {"column_comments", SHAPE_MAP, USE_DERIVED},
+	[FIELD_FROZEN_WHERE] = {"frozen_where", SHAPE_TEXT, USE_DERIVED},
 	[FIELD_ROLE] = {"role", SHAPE_TEXT, USE_SESSION},
 	[FIELD_SETTINGS] = {"settings", SHAPE_MAP, USE_SESSION},
 };

@@ -108,6 +108,8 @@ add_properties(List **facts, const Model *model)
 	add_number(facts, "initialize", model->initialize_on_schedule);
 	add_number(facts, "retention_days", model->retention_days);
 	add_number(facts, "max_extension_days", model->max_extension_days);
+	add_fact(facts, "audit_refreshes", model->audit_refreshes ? "true" : NULL);
+	add_fact(facts, "freezes", model->frozen_where ? "true" : NULL);
 	foreach_item(char, index, model->indexes)
 		add_fact(facts, "index", mm_span_normal(mm_span(index, SYNTAX_POSTGRES)));
 

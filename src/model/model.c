@@ -110,6 +110,7 @@ mm_model_from_jsonb(Jsonb *row)
 	model->stamp = fields[FIELD_STAMP].text;
 
 	mm_properties_apply(definition, model);
+	model->frozen_where = fields[FIELD_FROZEN_WHERE].text;
 	if (model->kind == KIND_MANAGED || model->kind == KIND_FULL)
 		model->clustered_by = fields[FIELD_CLUSTERED_BY].items;
 	model->table_format = fields[FIELD_TABLE_FORMAT].text;
@@ -130,6 +131,18 @@ mm_model_from_jsonb(Jsonb *row)
 	model->row = row;
 	model->definition = definition;
 	return model;
+}
+
+char *
+mm_frozen_where_of(Jsonb *row)
+{
+	const char *key = mm_fields[FIELD_FROZEN_WHERE].name;
+	JsonbValue value;
+
+	if (!getKeyJsonValueFromContainer(&row->root, key, (int) strlen(key), &value) ||
+		value.type != jbvString)
+		return "";
+	return pnstrdup(value.val.string.val, value.val.string.len);
 }
 
 const Property *

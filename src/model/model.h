@@ -69,9 +69,11 @@ typedef struct Model
 	bool initialize_on_schedule;
 	int retention_days;
 	int max_extension_days;
+	bool audit_refreshes;
+	char *frozen_where; /* the predicate, or NULL */
 	List *indexes;		/* char *, entries as index.h describes them */
 	List *clustered_by; /* char *, expressions */
-	List *properties;	/* every Property but "indexes", in written order */
+	List *properties;	/* each Property that Snowflake gets, in written order */
 	char *table_format; /* "iceberg" or NULL */
 	char *cron;			/* never NULL; see cron.h */
 	char *cron_tz;		/* never NULL */
@@ -93,6 +95,9 @@ typedef struct Model
 
 /* Cheap: checks nothing again and does not parse the query. */
 extern Model *mm_model_from_jsonb(Jsonb *row);
+
+/* Its frozen_where alone, which is cheaper still; empty if there is none. */
+extern char *mm_frozen_where_of(Jsonb *row);
 
 extern ModelKind mm_model_kind_from_name(const char *name);
 extern const char *mm_model_kind_name(ModelKind kind);

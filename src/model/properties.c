@@ -30,6 +30,7 @@ typedef struct KnownProperty
 	const char *key;
 	void (*apply)(const WrittenProperty *written, Model *model);
 	bool for_full; /* it means something for a FULL model too */
+	bool is_local; /* it is not sent to Snowflake */
 } KnownProperty;
 
 static void
@@ -145,6 +146,13 @@ apply_indexes(const WrittenProperty *written, Model *model)
 	model->indexes = written->items;
 }
 
+static void
+apply_audit_refreshes(const WrittenProperty *written, Model *model)
+{
+	if (!parse_bool(written->property.value, &model->audit_refreshes))
+		refuse_value(written, "Write true or false.");
+}
+
 static const KnownProperty known_properties[] = {
 	{"target_lag", apply_target_lag},
 	{"refresh_mode", apply_refresh_mode},
@@ -152,7 +160,8 @@ static const KnownProperty known_properties[] = {
 	{"data_retention_time_in_days", apply_retention, true},
 	{"max_data_extension_time_in_days", apply_max_extension},
 	{"warehouse", apply_warehouse, true},
-	{"indexes", apply_indexes, true},
+	{"indexes", apply_indexes, true, true},
+	{"audit_refreshes", apply_audit_refreshes, true, true},
 };
 
 static const KnownProperty *
@@ -484,6 +493,36 @@ check_indexes(const List *indexes)
 	}
 }
 
+/* The second is Snowflake's earlier name for it. */
+static bool
+is_frozen_clause(const char *key)
+{
+	return strcmp(key, "frozen where") == 0 || strcmp(key, "immutable where") == 0;
+}
+
+static void
+derive_frozen_where(Definition *definition, const List *properties)
+{
+	Field *field = &definition->fields[FIELD_FROZEN_WHERE];
+	Syntax syntax = mm_definition_header_syntax(definition);
+
+	mm_field_set_text(field, NULL);
+	if (mm_model_kind_from_name(definition->fields[FIELD_KIND].text) != KIND_MANAGED)
+		return;
+	foreach_item(WrittenProperty, written, properties)
+	{
+		if (!is_frozen_clause(written->property.key))
+			continue;
+		if (field->present)
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("frozen where and immutable where are the same clause"),
+					 errhint("Write only one of them.")));
+		mm_field_set_text(field,
+						  mm_span_sql(mm_span_fragment(written->property.value, syntax)));
+	}
+}
+
 void
 mm_properties_check(Definition *definition)
 {
@@ -503,6 +542,7 @@ mm_properties_check(Definition *definition)
 		check_indexes(written->items);
 		append_property(definition, written, spell_property(written, syntax));
 	}
+	derive_frozen_where(definition, properties);
 	if (scratch.target_lag == 0 &&
 		mm_model_kind_from_name(definition->fields[FIELD_KIND].text) == KIND_MANAGED)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -520,6 +560,9 @@ mm_properties_advise(const Definition *definition)
 	{
 		const KnownProperty *known = known_property(entry->key);
 
+		if (is_frozen_clause(entry->key) &&
+			definition->fields[FIELD_FROZEN_WHERE].present)
+			continue;
 		if (known == NULL)
 			ereport(NOTICE, (errmsg("unknown property \"%s\" of model \"%s\" is kept for "
 									"Snowflake",
@@ -542,7 +585,7 @@ mm_properties_apply(const Definition *definition, Model *model)
 
 		if (known != NULL && has_effect(known, model->kind))
 			known->apply(written, model);
-		if (known == NULL || known->apply != apply_indexes)
+		if (known == NULL || !known->is_local)
 			model->properties = lappend(model->properties, &written->property);
 	}
 }

@@ -148,6 +148,7 @@ mm_sql_apply(PG_FUNCTION_ARGS)
 						errmsg("plan \"%s\" is no longer the current plan", reviewed),
 						errdetail("A definition or the environment has changed since."),
 						errhint("Review managed.plan() again, and pass its plan_id.")));
+	plan->discards_frozen = mm_optional_bool(fcinfo, 6);
 	return deploy_and_return(fcinfo, plan);
 }
 
@@ -208,11 +209,13 @@ mm_sql_promote(PG_FUNCTION_ARGS)
 {
 	char *source = environment_argument(fcinfo, 0, "source");
 	char *destination = environment_argument(fcinfo, 1, "destination");
+	DeploymentPlan *plan;
 
 	mm_begin_deployment("managed.promote()");
-	return deploy_and_return(fcinfo,
-							 mm_plan_promote(target_argument(fcinfo, 2), source,
-											 destination, mm_optional_bool(fcinfo, 3)));
+	plan = mm_plan_promote(target_argument(fcinfo, 2), source, destination,
+						   mm_optional_bool(fcinfo, 3));
+	plan->discards_frozen = mm_optional_bool(fcinfo, 4);
+	return deploy_and_return(fcinfo, plan);
 }
 
 Datum
@@ -220,11 +223,13 @@ mm_sql_rollback(PG_FUNCTION_ARGS)
 {
 	char *environment = environment_argument(fcinfo, 0, "environment");
 	int64 deployment = PG_ARGISNULL(1) ? 0 : PG_GETARG_INT64(1);
+	DeploymentPlan *plan;
 
 	mm_begin_deployment("managed.rollback()");
-	return deploy_and_return(fcinfo,
-							 mm_plan_rollback(target_argument(fcinfo, 2), environment,
-											  PG_ARGISNULL(1) ? NULL : &deployment));
+	plan = mm_plan_rollback(target_argument(fcinfo, 2), environment,
+							PG_ARGISNULL(1) ? NULL : &deployment);
+	plan->discards_frozen = mm_optional_bool(fcinfo, 3);
+	return deploy_and_return(fcinfo, plan);
 }
 
 Datum

@@ -67,6 +67,7 @@ typedef struct Step
 	char *new_resolved;
 	const char *refresh_mode;
 	List *remarks; /* phrases to add to the reason */
+	int64 frozen_rows_lost;
 
 	/* Set after check() */
 	Change change;
@@ -105,8 +106,9 @@ typedef struct DeploymentPlan
 	List *pointed;		/* the ModelSnapshots that the catalog has for the environment */
 
 	/* Set before deploy() */
-	int64 deployment; /* zero for OPERATION_EXPIRE */
-	List *shifts;	  /* upstream first */
+	bool discards_frozen; /* the caller consents to losing frozen rows */
+	int64 deployment;	  /* zero for OPERATION_EXPIRE */
+	List *shifts;		  /* upstream first */
 } DeploymentPlan;
 
 /*

@@ -17,14 +17,16 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "audit/gate.h"
+#include "catalog/audit_results.h"
 #include "catalog/progress.h"
 #include "catalog/sharing.h"
 #include "common/attempt.h"
 #include "common/compat.h"
 #include "common/lists.h"
 #include "common/locks.h"
-#include "query/instant.h"
 #include "common/membership.h"
+#include "query/instant.h"
 #include "refresh/apply/rebuild.h"
 #include "refresh/apply/retention.h"
 #include "refresh/binding/cache.h"
@@ -173,7 +175,8 @@ need_of_named(const RefreshRequest *request, const Job *job)
 	if (job->version->kind == KIND_VIEW)
 		return of_view[request->trigger];
 	if (request->trigger == REFRESH_ON_CREATION && !job->version->preview &&
-		job->version->data_timestamp == 0 && job->model->initialize_on_schedule)
+		job->version->data_timestamp == 0 && job->model->initialize_on_schedule &&
+		job->legacy == NULL)
 		return NEED_RELATION;
 	return NEED_REFRESH;
 }
@@ -194,6 +197,10 @@ list_steps(Refresh *refresh)
 		RefreshStep *step = find_step(refresh, lfirst_int(cell));
 
 		step->job.force_full = request->force_full;
+		foreach_item(Legacy, legacy, request->legacies)
+			if (legacy->heir == step->id)
+				step->job.legacy = legacy;
+		step->job.force_full |= step->job.legacy != NULL;
 		step->prepares |= step->job.version->kind == KIND_VIEW;
 		require(refresh, step->id, need_of_named(request, &step->job));
 	}
@@ -300,6 +307,39 @@ verify(Refresh *refresh, Job *job)
 	mm_cache_put_back(job->version, binding);
 }
 
+/* A table that a deployment is building is audited by that, once all else is built. */
+static bool
+is_audited(const Job *job)
+{
+	return job->model->audit_refreshes &&
+		   (job->version->data_timestamp != 0 || job->version->began_empty);
+}
+
+/* Passes would soon crowd failures out of audit_results, so only a recovery is kept. */
+static void
+carry_out_audited(Refresh *refresh, Job *job, HistoryEntry *outcome)
+{
+	const Version *version = job->version;
+	bool recovers = mm_catalog_is_failing(version->id);
+	List *results = NIL;
+
+	if (!job->is_new)
+		job->arrivals = mm_rows_create(mm_store_visible_columns(mm_store_open(version)));
+	mm_job_carry_out(job, outcome);
+	if (job->is_new || recovers || outcome->rows_inserted > 0 ||
+		outcome->rows_deleted > 0)
+		results = mm_gate_inspect(version, job->model, job->arrivals);
+	if (mm_gate_is_shut(results))
+	{
+		refresh->request->failed_audits = results;
+		mm_gate_refuse(job->model, results);
+	}
+	if (recovers)
+		mm_gate_record(version->id, results);
+	if (job->arrivals != NULL)
+		mm_rows_free(job->arrivals);
+}
+
 static void
 run(Refresh *refresh, RefreshStep *step)
 {
@@ -323,7 +363,10 @@ run(Refresh *refresh, RefreshStep *step)
 	/* What the parents have just written is a change like any other. */
 	mm_capture_flush();
 	mm_see_own_writes();
-	mm_job_carry_out(&step->job, outcome);
+	if (is_audited(&step->job))
+		carry_out_audited(refresh, &step->job, outcome);
+	else
+		mm_job_carry_out(&step->job, outcome);
 	if (step->lifted_indexes != NIL)
 		mm_store_put_indexes(step->lifted_indexes, mm_store_open(step->job.version));
 	if (request->trigger != REFRESH_ON_SCHEDULE || outcome->action != ACTION_NO_DATA)

@@ -29,6 +29,7 @@ typedef struct RefreshRequest
 	TimestampTz upstream_at;
 
 	/* Optional */
+	List *legacies; /* Legacies for some of those versions, which are then loaded */
 	int64
 		*differences; /* gets the rows by which the versions differ from their queries */
 	bool (*is_wanted)(void *arg); /* asked once the locks are held */
@@ -39,6 +40,7 @@ typedef struct RefreshRequest
 	/* Set as the work goes, so that an error can be blamed on a version. */
 	volatile int current_version;
 	volatile bool binding; /* still resolving sources and rights, not yet running */
+	List *volatile failed_audits; /* the AuditResults, if they are what it failed for */
 
 	bool abandoned; /* set if it was no longer wanted: nothing is done or left locked */
 } RefreshRequest;

@@ -8,6 +8,7 @@ ALTER TABLE managed_internal.deployments ADD edits jsonb, ADD from_archive boole
 ALTER TABLE managed_internal.outbox ADD warehouse text, ADD query_tag text, ADD fallback text, ADD audit text;
 \ir tables/roles.sql
 
+ALTER TABLE managed.models ADD frozen_where text;
 \ir tables/feeds.sql
 
 \ir retire.sql
@@ -15,6 +16,7 @@ CALL managed_internal.retire('managed.plan(text, boolean, text[], text)');
 CALL managed_internal.retire('managed.apply(text, boolean, text[], text, text)');
 CALL managed_internal.retire('managed.promote(text, text, text)');
 CALL managed_internal.retire('managed.janitor(boolean, boolean, text)');
+CALL managed_internal.retire('managed.rollback(text, bigint, text)');
 DROP PROCEDURE managed_internal.retire;
 
 ALTER TABLE managed_internal.progress

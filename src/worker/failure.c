@@ -3,9 +3,9 @@
  *		What becomes of a scheduled refresh that raised an error.
  *
  * There are three cases.  Contention for a lock is nobody's fault and leaves no
- * record.  A missing or unfit source, or a shortage, is a wait: the model is failing
- * until that is over, however long it takes.  Anything else is a strike, and too many
- * of them in a row suspend the model.
+ * record.  A missing or unfit source, a shortage or a failed audit is a wait: the model
+ * is failing until that is over, however long it takes.  Anything else is a strike, and
+ * too many of them in a row suspend the model.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "audit/gate.h"
 #include "catalog/versions.h"
 #include "common/lists.h"
 #include "worker/crashes.h"
@@ -156,11 +157,14 @@ mm_failure_record(const Schedule *schedule, const Failure *failure)
 
 	if (mm_error_is_contention(failure->error))
 		delay = CONTENTION_DELAY << Min(attempts, CONTENTION_DOUBLINGS);
-	else if (failure->binding || is_shortage(failure->error))
+	else if (failure->binding || failure->audits != NIL || is_shortage(failure->error))
 	{
 		delay = first_delay(failure->target) << Min(attempts, 1);
 		if (version->last_error == NULL || strcmp(version->last_error, text) != 0)
+		{
 			record(schedule, task, text, failures, failure->started_at);
+			mm_gate_record(version->id, failure->audits);
+		}
 	}
 	else
 	{

@@ -13,6 +13,7 @@ typedef struct Failure
 	const Task *target; /* the one that was due */
 	ErrorData *error;
 	bool binding; /* a source or a right was missing, and may come back */
+	List *audits; /* the AuditResults, if the rows were to blame */
 	TimestampTz started_at;
 } Failure;
 

@@ -237,6 +237,7 @@ run_step(ScheduledRun *job, Bitmapset *step)
 	{
 		failure.task = find_culprit(job);
 		failure.binding = job->request.binding;
+		failure.audits = job->request.failed_audits;
 		count_as_slow(job, GetCurrentTimestamp() >= failure.started_at + SLOW_JOB);
 		mm_failure_record(job->schedule, &failure);
 	}

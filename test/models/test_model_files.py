@@ -52,7 +52,7 @@ def test_every_key_is_kept(db):
         "frozen where (id < 5)", "row_policy = (kind = 'HASH')"]
     assert re.findall(r'NOTICE: [^"]*"([^"]+)"', "\n".join(db.notices)) == [
         "cron", "cron_tz", "start", "end", "interval_unit", "retention", "allow_partials", "optimize_query",
-        "formatting", "ignored_rules", "require_user", "frozen where", "row_policy"]
+        "formatting", "ignored_rules", "require_user", "row_policy"]
     assert_round_trip(db, row["name"])
 
 

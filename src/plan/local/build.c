@@ -28,6 +28,7 @@ typedef struct Build
 	const DeploymentPlan *plan;
 	List *created;		/* ids of the versions to build */
 	List *stale;		/* ids of those to catch up */
+	List *legacies;		/* for those of either that take over frozen rows */
 	Bitmapset *awaited; /* the tables among both, until each has been announced */
 	int total;
 	const char *model; /* being worked on, or NULL */
@@ -132,14 +133,22 @@ find_work(Build *build)
 	foreach_item(Step, step, build->plan->steps)
 	{
 		List **list = step->built ? &build->stale : &build->created;
+		const Shift *shift;
+		Legacy *legacy;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!mm_has_relation(step->new) ||
-			(step->built &&
-			 !needs_catching_up(build->plan, step,
-								mm_name_map_get(shifts, step->new->version))))
+		if (!mm_has_relation(step->new))
+			continue;
+		shift = mm_name_map_get(shifts, step->new->version);
+		legacy = mm_local_legacy(build->plan, step, shift);
+		if (step->built && legacy == NULL && !needs_catching_up(build->plan, step, shift))
 			continue;
 		*list = lappend_int(*list, ensure_version(step));
+		if (legacy != NULL)
+		{
+			legacy->heir = llast_int(*list);
+			build->legacies = lappend(build->legacies, legacy);
+		}
 		if (step->new->model->kind != KIND_VIEW)
 			build->awaited = bms_add_member(build->awaited, llast_int(*list));
 	}
@@ -194,6 +203,7 @@ refresh(Build *build, List *versions, RefreshTrigger trigger)
 {
 	RefreshRequest request = {.versions = versions,
 							  .trigger = trigger,
+							  .legacies = build->legacies,
 							  .before_version = announce,
 							  .arg = build};
 

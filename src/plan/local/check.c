@@ -364,6 +364,8 @@ check_step(void *arg)
 		step->columns = known_columns(step);
 		check_version(step);
 	}
+	if (step->action != STEP_NONE)
+		mm_local_check_frozen(check->plan, step);
 	step->moves = step->moves && !is_lost(step);
 	if (step->moves)
 		check_view(check->plan, step);

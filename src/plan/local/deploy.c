@@ -124,6 +124,7 @@ mm_local_deploy(DeploymentPlan *plan)
 	List *reindexed;
 	List *strays;
 
+	mm_local_require_consent(plan);
 	mm_database_mark_whole();
 	reindexed = mm_local_build(plan);
 	if (plan->operation == OPERATION_EXPIRE)

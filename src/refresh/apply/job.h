@@ -5,7 +5,9 @@
 #ifndef MM_JOB_H
 #define MM_JOB_H
 
+#include "refresh/binding/legacy.h"
 #include "refresh/binding/members.h"
+#include "refresh/rows/rowset.h"
 #include "refresh/rows/writer.h"
 
 typedef struct Job
@@ -13,6 +15,7 @@ typedef struct Job
 	Version *version;
 	Model *model;
 	bool force_full;
+	Legacy *legacy; /* optional */
 
 	/* Set by mm_job_prepare */
 	Summary last;  /* of the previous refresh */
@@ -24,6 +27,7 @@ typedef struct Job
 	Binding *binding;
 	HistoryEntry *outcome;
 	List *reads;
+	RowSet *arrivals; /* optional: collects the rows added to the version's table */
 	double full_cost; /* if AUTO chose to maintain it: what it is not to exceed, in ms */
 } Job;
 

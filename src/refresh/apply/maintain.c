@@ -77,7 +77,8 @@ apply_linear(Output *output, const char *sql, QueryEnvironment *environment)
 
 	mm_output_compute(
 		output, sql, environment,
-		&(Consumer){output->desc, output->columns, net_weighted_row, &application});
+		mm_freeze_filter(output->freeze, &(Consumer){output->desc, output->columns,
+													 net_weighted_row, &application}));
 	mm_writer_apply(output->writer, application.netting);
 }
 

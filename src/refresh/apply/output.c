@@ -37,6 +37,8 @@ observe(TupleTableSlot *row, int weight, void *arg)
 	if (output->retained != NULL)
 		mm_retention_add(output->retained, row, weight, outcome->data_timestamp);
 	mm_queues_add(output->queues, row->tts_values, row->tts_isnull, weight);
+	if (output->is_own && weight > 0 && output->job->arrivals != NULL)
+		mm_rows_add(output->job->arrivals, row->tts_values, row->tts_isnull);
 	if (output->is_own && weight > 0)
 		outcome->rows_inserted++;
 	else if (output->is_own)
@@ -76,11 +78,18 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 		output->queues = mm_queues_open_for_refresh(
 			job->version, job->model, job->binding->resolution->analysis->columns,
 			job->is_new);
+	if (output->is_own)
+		output->freeze = mm_freeze_begin(job->binding, job->outcome->data_timestamp,
+										 job->is_new, job->legacy);
 	output->retained = output->is_own ? mm_retention_open(job) : NULL;
 	output->writer = mm_writer_open(table->relid, output->columns, visible);
 	output->desc = mm_writer_desc(output->writer);
 	if (stage != NULL && mm_writer_stores_keys(output->writer))
 		output->identifying = stage->identifying;
+
+	/* Any so far are those of a method that failed. */
+	if (output->is_own && job->arrivals != NULL)
+		tuplestore_clear(job->arrivals->rows);
 	mm_writer_observe(output->writer, observe, output);
 	return output;
 }

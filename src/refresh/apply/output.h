@@ -5,6 +5,7 @@
 #ifndef MM_OUTPUT_H
 #define MM_OUTPUT_H
 
+#include "refresh/apply/frozen.h"
 #include "refresh/apply/job.h"
 #include "refresh/rows/execute.h"
 #include "refresh/rows/image.h"
@@ -23,6 +24,7 @@ typedef struct Output
 	KeyHasher *hashers; /* for each of the stage's keys */
 	List *identifying;	/* see Stage */
 	RowSet *handed_on;	/* optional: collects the change, for the stage's readers */
+	Freeze *freeze;
 	Writer *retained;
 	List *queues; /* of the version's feeds */
 	int64 growth; /* in rows */

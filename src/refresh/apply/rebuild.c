@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 
 #include "common/lists.h"
+#include "query/instant.h"
 #include "refresh/apply/output.h"
 #include "refresh/apply/rebuild.h"
 #include "refresh/apply/rounds.h"
@@ -23,6 +24,7 @@ typedef struct Reconciliation
 {
 	const Output *output; /* NULL if the rows are only to be counted */
 	Netting *netting;
+	const Freeze *freeze;
 } Reconciliation;
 
 static void
@@ -56,8 +58,9 @@ net_stored_row(TupleTableSlot *row, void *arg)
 	Reconciliation *comparison = arg;
 	int64 key = has_keys(comparison) ? mm_stored_key(comparison->output->writer, row) : 0;
 
-	mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
-				   row->tts_values, row->tts_isnull, -1, &row->tts_tid);
+	if (!mm_freeze_keeps(comparison->freeze, row))
+		mm_netting_add(comparison->netting, has_keys(comparison) ? &key : NULL,
+					   row->tts_values, row->tts_isnull, -1, &row->tts_tid);
 	return true;
 }
 
@@ -86,6 +89,8 @@ compute(const Output *output, bool ordered, const Consumer *consumer)
 	const Query *query = job->binding->resolution->analysis->query;
 	char *sql = NULL;
 
+	mm_freeze_inherit(output->freeze, consumer);
+	consumer = mm_freeze_filter(output->freeze, consumer);
 	if (output->stage != NULL && output->stage->rule == RULE_RECURSIVE)
 	{
 		mm_compute_recursive(output, consumer);
@@ -124,7 +129,8 @@ load(Output *output)
 static void
 write_difference(Output *output)
 {
-	Reconciliation comparison = {output, mm_netting_begin(output->desc, output->columns)};
+	Reconciliation comparison = {output, mm_netting_begin(output->desc, output->columns),
+								 output->freeze};
 
 	compute(output, false,
 			&(Consumer){output->desc, output->columns, net_computed_row, &comparison});
@@ -207,11 +213,14 @@ mm_count_differences(const Binding *binding, const Model *model)
 	const Analysis *analysis = binding->resolution->analysis;
 	int columns = list_length(analysis->columns);
 	TupleDesc desc = mm_describe_columns(analysis->columns);
-	Reconciliation comparison = {NULL, mm_netting_begin(desc, columns)};
+	Reconciliation comparison = {NULL, mm_netting_begin(desc, columns),
+								 mm_freeze_begin(binding, mm_instant(), false, NULL)};
 	int64 count = 0;
 
-	mm_execute_query(analysis->query, model->query,
-					 &(Consumer){desc, columns, net_computed_row, &comparison});
+	mm_execute_query(
+		analysis->query, model->query,
+		mm_freeze_filter(comparison.freeze,
+						 &(Consumer){desc, columns, net_computed_row, &comparison}));
 	mm_scan_table(((Table *) llast(binding->tables))->relid, net_stored_row, &comparison);
 	mm_netting_finish(comparison.netting, count_difference, &count);
 	return count;

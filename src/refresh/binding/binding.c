@@ -19,6 +19,7 @@
 #include "common/digest.h"
 #include "common/lists.h"
 #include "query/policies.h"
+#include "query/region.h"
 #include "refresh/binding/binding.h"
 #include "store/store.h"
 
@@ -70,7 +71,8 @@ static Program *
 compile_program(const Binding *binding, const Version *version, const char *choices)
 {
 	List *columns = binding->resolution->analysis->columns;
-	Program *program = mm_program_compile(binding->survey, columns, choices, false);
+	Program *program =
+		mm_program_compile(binding->survey, columns, choices, binding->frozen != NULL);
 	Oid relid = mm_store_relation(version->relation);
 	const Stage *last = program->refusal == NULL ? llast(program->stages) : NULL;
 
@@ -249,6 +251,7 @@ join_marks(const Binding *binding)
 			return NULL;
 		appendStringInfoString(&marks, log->mark);
 	}
+	appendStringInfoString(&marks, mm_expiry_bounds(binding->expiry));
 	return marks.data;
 }
 
@@ -260,6 +263,7 @@ digest(Binding *binding)
 	initStringInfo(&text);
 	appendStringInfo(&text, "%d %s %d %s", STORED_FORMAT, mm_database_identity(),
 					 binding->tracked, binding->survey->signature.data);
+	appendStringInfoString(&text, binding->frozen_where);
 	foreach_item(Table, table, binding->tables)
 	{
 		if (!OidIsValid(table->relid))
@@ -270,6 +274,14 @@ digest(Binding *binding)
 									  : "");
 	}
 	return mm_digest(text.data, DIGEST_DIGITS);
+}
+
+static void
+bind_frozen_region(Binding *binding, const Model *model)
+{
+	binding->frozen_where = model->frozen_where ? model->frozen_where : "";
+	binding->frozen = mm_region_predicate(model, binding->resolution->analysis->columns);
+	binding->expiry = mm_expiry_find(model, binding->survey, binding->frozen);
 }
 
 Binding *
@@ -291,6 +303,7 @@ mm_binding_compile(const Version *version, const char *choices)
 	binding->survey = mm_survey(binding->resolution->analysis);
 	if (binding->survey->untracked != NULL)
 		mm_require_steady_policies(model, binding->resolution->analysis);
+	bind_frozen_region(binding, model);
 	choose_method(binding, version, model, choices);
 	read_through_windows(binding);
 	locate_tables(binding, version);

@@ -7,6 +7,7 @@
 
 #include "capture/capture.h"
 #include "delta/program.h"
+#include "refresh/binding/expiry.h"
 #include "refresh/binding/resolve.h"
 
 /* The changes to one member of a source. */
@@ -39,12 +40,16 @@ typedef struct Binding
 	char *refusal;	  /* and if so, why */
 	bool tracked;	  /* only captured changes, and the ticks of its stages, change it */
 
+	char *frozen_where; /* as the definition had it; empty if it had none */
+	Node *frozen;		/* that predicate, or NULL */
+	Expiry *expiry;
+
 	List *logs;
 	List *tables; /* the stages in order; the last is the version's own */
 
 	/* Of all else that stored rows depend on; NULL while a table or capture is missing */
 	char *digest;
-	char *marks; /* those of the logs, end to end */
+	char *marks; /* those of the logs, end to end; then any bounds of expiry.h */
 } Binding;
 
 /*

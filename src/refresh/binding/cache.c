@@ -132,6 +132,7 @@ still_stands(const Binding *binding, const Version *version, const char *choices
 			 LOCKMODE mode)
 {
 	if (strcmp(binding->version, version->version) != 0 || !is_valid(binding) ||
+		strcmp(binding->frozen_where, mm_frozen_where_of(version->definition)) != 0 ||
 		(binding->program != NULL && choices != NULL &&
 		 strcmp(binding->program->choices, choices) != 0) ||
 		!mm_resolution_stands(binding->resolution, mode))

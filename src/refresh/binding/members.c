@@ -65,7 +65,8 @@ mm_list_member_reads(const Summary *last, const Binding *binding, List **reads)
 	{
 		MemberLog *former;
 
-		if (strstr(binding->marks, mark) != NULL)
+		if (strstr(binding->marks, mark) != NULL || mm_mark_is_bound(mark) ||
+			mm_member_has_expired(binding->expiry, last->marks, mm_mark_member(mark)))
 			continue;
 		former = find_former_log(binding, mark);
 		if (former == NULL)

@@ -13,6 +13,7 @@
 
 #include "common/command.h"
 #include "common/lists.h"
+#include "refresh/binding/stakes.h"
 #include "refresh/binding/storage.h"
 #include "refresh/rows/writer.h"
 #include "store/store.h"
@@ -64,6 +65,7 @@ mm_storage_provide(const Version *version, const Model *model, const Binding *bi
 
 	if (OidIsValid(own->relid))
 		return false;
+	mm_frozen_refuse_replacement(version, model);
 	if (version->data_timestamp == 0 && !OidIsValid(mm_store_relation(own->name)))
 		(void) create_table(own->name, own, model);
 	else

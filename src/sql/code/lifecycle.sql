@@ -11,7 +11,8 @@ GRANT EXECUTE ON FUNCTION managed.plan TO managed_models_user;
 CREATE OR REPLACE FUNCTION managed.apply(
     environment text DEFAULT 'prod', forward_only boolean DEFAULT false,
     select_models text[] DEFAULT NULL, target text DEFAULT NULL, plan_id text DEFAULT NULL,
-    archive text DEFAULT NULL)
+    archive text DEFAULT NULL,
+    discard_frozen boolean DEFAULT false)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_apply';
@@ -46,7 +47,8 @@ GRANT EXECUTE ON FUNCTION managed.adopt TO managed_models_user;
 
 CREATE OR REPLACE FUNCTION managed.promote(
     source text, destination text DEFAULT 'prod', target text DEFAULT NULL,
-    only_changes boolean DEFAULT false)
+    only_changes boolean DEFAULT false,
+    discard_frozen boolean DEFAULT false)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_promote';
@@ -55,7 +57,8 @@ REVOKE ALL ON FUNCTION managed.promote FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION managed.promote TO managed_models_user;
 
 CREATE OR REPLACE FUNCTION managed.rollback(
-    environment text DEFAULT 'prod', deployment bigint DEFAULT NULL, target text DEFAULT NULL)
+    environment text DEFAULT 'prod', deployment bigint DEFAULT NULL, target text DEFAULT NULL,
+    discard_frozen boolean DEFAULT false)
 RETURNS TABLE (model text, change text, action text, version text, refresh_mode text,
                reason text, diff text, plan_id text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'mm_sql_rollback';

@@ -38,6 +38,7 @@ COMMENT ON COLUMN managed.models.formatting IS 'Kept for SQLMesh; no effect.';
 COMMENT ON COLUMN managed.models.ignored_rules IS 'Kept for SQLMesh; no effect.';
 COMMENT ON COLUMN managed.models.written_properties IS 'The properties in their written order and spelling. Follows physical_properties by itself.';
 COMMENT ON COLUMN managed.models.column_comments IS 'The comments beside the columns in the query. Follows the query by itself.';
+COMMENT ON COLUMN managed.models.frozen_where IS 'The predicate of the clause "frozen where", if it is in force in this database. Derived from physical_properties.';
 COMMENT ON COLUMN managed.models.settings IS 'The settings that can change a result, as they stood when the query was defined. Set it to NULL to take the session''s.';
 
 -- None of these functions pins search_path, because the caller's is part of a

@@ -36,6 +36,7 @@ CREATE TABLE managed.models (
     ignored_rules       text[],
     written_properties  text[],
     column_comments     jsonb,
-    settings            jsonb NOT NULL
+    settings            jsonb NOT NULL,
+    frozen_where        text
 );
 SELECT pg_catalog.pg_extension_config_dump('managed.models', '');
