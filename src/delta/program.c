@@ -135,7 +135,7 @@ reads_any(const Stage *stage, const Bitmapset *changed)
 
 char *
 mm_stage_advance_query(Program *program, const Stage *stage, const Bitmapset *changed,
-					   bool may_scan, TimestampTz since)
+					   bool may_scan, TimestampTz since, Stepper *stepper)
 {
 	List *moving_terms = mm_moving_terms(stage, since);
 	Emitter emitter;
@@ -147,6 +147,7 @@ mm_stage_advance_query(Program *program, const Stage *stage, const Bitmapset *ch
 	emitter.moving_terms = moving_terms;
 	emitter.is_incremental = true;
 	emitter.may_scan = may_scan;
+	emitter.stepper = stepper;
 	if (stage->rule == RULE_LINEAR || stage->rule == RULE_RECURSIVE)
 		mm_emit_change(&emitter, stage->arms, stage->stored,
 					   bms_add_range(NULL, 1, list_length(stage->stored)), changed);
@@ -163,7 +164,7 @@ char *
 mm_stage_change_query(Program *program, const Stage *stage, const Bitmapset *changed,
 					  bool may_scan)
 {
-	return mm_stage_advance_query(program, stage, changed, may_scan, 0);
+	return mm_stage_advance_query(program, stage, changed, may_scan, 0, NULL);
 }
 
 char *

@@ -10,6 +10,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "delta/algebra/step.h"
 #include "delta/algebra/order.h"
 
 /*
@@ -46,7 +47,7 @@ extern char *mm_stage_change_query(Program *program, const Stage *stage,
 /* The same, with what follows from the clock's moving from "since" to mm_instant(). */
 extern char *mm_stage_advance_query(Program *program, const Stage *stage,
 									const Bitmapset *changed, bool may_scan,
-									TimestampTz since);
+									TimestampTz since, Stepper *stepper);
 
 /*
  * A query that has no row if that move alone leaves the stage as it is; NULL if that is

@@ -112,6 +112,25 @@ summarize_stage(ReturnSetInfo *result, Program *program, const Stage *stage, int
 		add_lines(result, 2, "follows the clock in %s", use);
 }
 
+typedef struct StepPrinter
+{
+	Stepper stepper;
+	ReturnSetInfo *result;
+	const Input *input;
+} StepPrinter;
+
+static bool
+explain_step(Stepper *stepper, const JoinStep *step)
+{
+	StepPrinter *printer = (StepPrinter *) stepper;
+
+	add_lines(printer->result, 2,
+			  "After a change to %s, set aside as %s:", printer->input->table,
+			  step->name);
+	add_lines(printer->result, 4, "%s", step->sql);
+	return true;
+}
+
 static void
 explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 			   const Input *input)
@@ -121,8 +140,9 @@ explain_change(ReturnSetInfo *result, Program *program, const Stage *stage,
 										 [RULE_TOTALS] = "the new totals",
 										 [RULE_SLIDING] = "the changed rows in order",
 										 [RULE_RECURSIVE] = "one step of its own change"};
-	char *sql =
-		mm_stage_change_query(program, stage, bms_make_singleton(input->id), false);
+	StepPrinter printer = {{explain_step}, result, input};
+	char *sql = mm_stage_advance_query(program, stage, bms_make_singleton(input->id),
+									   false, 0, &printer.stepper);
 
 	if (sql == NULL)
 		return;

@@ -16,6 +16,77 @@ def stage_rows(db):
     return sum(db.value(f"SELECT count(*) FROM {table}") for table in tables)
 
 
+def entity_work(db, width, index, link):
+    parts = [f"part{width}_{number}" for number in range(width)]
+    for part in parts:
+        db.execute(f"CREATE TABLE {part} AS SELECT g AS id, g AS v FROM generate_series(1, 500) g;"
+                   f"CREATE {index} ON {part} (id); ANALYZE {part}")
+    query = (f"SELECT {', '.join(f'{part}.v AS {part}' for part in parts)} FROM {parts[0]} "
+             + " ".join(f"JOIN {part} ON {part}.id = {parts[link(n)]}.id" for n, part in enumerate(parts) if n))
+    db.deploy(f"entities{width}", query)
+    db.execute("".join(f"UPDATE {part} SET v = v + 1 WHERE id = 7;" for part in parts))
+    return refresh_work(db, f"entities{width}", query)
+
+
+@pytest.mark.parametrize("index, link", [("UNIQUE INDEX", lambda n: 0), ("INDEX", lambda n: n - 1)],
+                         ids=["star", "chain with no keys"])
+def test_a_row_changed_in_each_of_thirty_joined_tables(db, index, link):
+    half, whole = (entity_work(db, width, index, link) for width in (15, 30))
+    assert whole.rows < 4 * half.rows and whole.statements < 4 * half.statements
+    assert whole.rows < 20000
+
+
+@pytest.mark.parametrize("template", ["SELECT {}", "SELECT id FROM tickets WHERE minutes * 90 > greatest({})"])
+def test_thirty_scalar_subqueries_that_all_change(db, template):
+    db.execute("CREATE TABLE tickets AS SELECT g AS id, g % 30 AS queue, g % 50 AS minutes "
+               "FROM generate_series(1, 1800) g; ANALYZE tickets")
+    alias = " AS q{0}" if template == "SELECT {}" else ""
+    query = template.format(", ".join(
+        ("(SELECT sum(minutes) FROM tickets WHERE queue = {0})" + alias).format(n) for n in range(30)))
+    db.deploy("dashboard", query)
+    db.execute("UPDATE tickets SET minutes = minutes + 1 WHERE id <= 30")
+    assert refresh_work(db, "dashboard", query).rows < 200000
+
+
+def test_many_comparisons_with_values_that_all_move(db):
+    db.execute("CREATE TABLE t AS SELECT g AS id, g % 12 AS k, g % 50 AS v FROM generate_series(1, 600) g")
+    query = "SELECT id FROM t WHERE " + " AND ".join(f"v > (SELECT avg(v) FROM t WHERE k = {n})" for n in range(12))
+    db.deploy("above", query)
+    db.execute("UPDATE t SET v = v + 200 WHERE id <= 12")
+    assert refresh_work(db, "above", query).rows < 200000
+
+
+def test_a_load_that_touches_every_lookup_of_a_wide_join(db):
+    lookups = range(1, 18)
+    db.execute("CREATE TABLE visits AS SELECT g AS id, "
+               + ", ".join(f"abs(hashint4(g + {n} * 100000) % 1000) AS key{n}" for n in lookups)
+               + " FROM generate_series(1, 20000) g")
+    for n in lookups:
+        db.execute(f"CREATE TABLE lookup{n} AS SELECT g AS id, g % 10 AS band FROM generate_series(0, 999) g;"
+                   f"ALTER TABLE lookup{n} ADD PRIMARY KEY (id); CREATE INDEX ON visits (key{n})")
+    db.execute("ANALYZE")
+    query = (f"SELECT l1.band, count(*) FROM visits v, {', '.join(f'lookup{n} l{n}' for n in lookups)} WHERE "
+             + " AND ".join(f"l{n}.id = v.key{n} AND l{n}.band < 9" for n in lookups) + " GROUP BY 1")
+    db.deploy("report", query)
+    db.execute("DELETE FROM visits WHERE id % 1000 = 0;"
+               + "".join(f"UPDATE lookup{n} SET band = 9 - band WHERE id = {n};" for n in lookups))
+    assert refresh_work(db, "report", query).rows * 4 < work_of(db, "report", force_full=True).rows
+
+
+def test_nested_exists_removes_duplicates_at_each_level(db):
+    db.execute("""
+        CREATE TABLE shops AS SELECT g AS id, g % 10 AS town FROM generate_series(1, 2000) g;
+        CREATE TABLE couriers AS SELECT g AS id, g % 10 AS town, g / 10 % 10 AS firm FROM generate_series(1, 4000) g;
+        CREATE TABLE contracts AS SELECT g AS id, g % 10 AS firm, true AS open FROM generate_series(1, 20000) g;
+        ALTER TABLE shops ADD PRIMARY KEY (id); CREATE INDEX ON shops (town); CREATE INDEX ON couriers (town);
+        CREATE INDEX ON couriers (firm); CREATE INDEX ON contracts (firm); ANALYZE""")
+    query = """SELECT s.id FROM shops s WHERE EXISTS (SELECT FROM couriers c WHERE c.town = s.town
+               AND EXISTS (SELECT FROM contracts k WHERE k.firm = c.firm AND k.open))"""
+    db.deploy("served", query)
+    db.execute("UPDATE contracts SET open = false WHERE id <= 200")
+    assert refresh_work(db, "served", query).rows < 200000  # the join of all three has 16 million
+
+
 @pytest.fixture
 def sales(db):
     db.execute("""

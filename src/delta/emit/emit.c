@@ -94,6 +94,7 @@ mm_emit_union_all(Emitter *emitter)
 char *
 mm_deparse(const Emitter *emitter, const void *expression)
 {
+	CHECK_FOR_INTERRUPTS();
 	if (emitter->instant != 0)
 		expression = mm_at_instant(expression, emitter->instant);
 	return deparse_expression(mm_show_casts(unconstify(void *, expression)),
@@ -194,16 +195,12 @@ mm_emit_union(Emitter *emitter, const Atom *atom)
 	mm_emit(emitter, " t%d", atom->id);
 }
 
-/* The current rows less the change, never materialised. */
+/* The change to a single row takes out the one that it was. */
 static void
-emit_earlier_rows(Emitter *emitter, const Atom *atom)
+emit_earlier_row(Emitter *emitter, const Atom *atom)
 {
-	mm_emit(emitter, "(SELECT ");
-	emit_names(emitter, atom, atom->used, false, "", ", ");
-	mm_emit(emitter, "1 AS " WEIGHT_COLUMN " FROM %s UNION ALL (SELECT ",
-			atom->input->table);
-	emit_names(emitter, atom, atom->used, false, "", ", ");
-	mm_emit(emitter, "-" WEIGHT_COLUMN " FROM %s OFFSET 0))", atom->input->changes);
+	mm_emit(emitter, "(SELECT * FROM %s WHERE " WEIGHT_COLUMN " < 0)",
+			atom->input->changes);
 }
 
 /* OFFSET 0 has the planner look rows up for each key, where it would rather scan. */
@@ -213,7 +210,7 @@ emit_input(Emitter *emitter, const Atom *atom)
 	if (bms_is_member(atom->id, emitter->changes))
 		mm_emit(emitter, "%s", atom->input->changes);
 	else if (bms_is_member(atom->id, emitter->earlier))
-		emit_earlier_rows(emitter, atom);
+		emit_earlier_row(emitter, atom);
 	else if (atom->search_condition != NULL)
 	{
 		mm_emit(emitter, "LATERAL (SELECT");

@@ -10,6 +10,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "delta/algebra/step.h"
 #include "delta/algebra/term.h"
 
 typedef struct Emitter
@@ -20,9 +21,10 @@ typedef struct Emitter
 	int guc_level;
 	bool is_incremental; /* so few rows are wanted, and an error is not the end */
 	bool may_scan;
+	Stepper *stepper;
 	bool in_probe; /* where operators that pick among stored rows pass them all */
 
-	/* The ids of the input atoms that read their change, or their earlier rows */
+	/* The ids of the input atoms that read their change, or their earlier single row */
 	Bitmapset *changes;
 	Bitmapset *earlier;
 

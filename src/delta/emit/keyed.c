@@ -11,6 +11,7 @@
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "delta/emit/ordered.h"
+#include "delta/emit/steps.h"
 #include "delta/lookup/lookups.h"
 
 /* Linear terms whose outputs are the keys, and whose change has affected keys. */
@@ -30,13 +31,15 @@ keyed_terms(const Stage *stage)
 static void
 emit_probe(Emitter *emitter, const Probe *probe, List *columns)
 {
-	emitter->changes = bms_make_singleton(probe->changed->id);
+	Term *rest = mm_probe_in_steps(emitter, probe);
+
+	emitter->changes = rest ? NULL : bms_make_singleton(probe->changed->id);
 	emitter->in_probe = true;
 	mm_emit(emitter, "%s",
 			mm_emit_select(emitter, probe->term->outputs, columns, NULL, true) > 0
 				? ", 1"
 				: " 1");
-	mm_emit_from_where(emitter, probe->term);
+	mm_emit_from_where(emitter, rest ? rest : probe->term);
 	emitter->changes = NULL;
 	emitter->in_probe = false;
 }

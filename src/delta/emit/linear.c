@@ -7,12 +7,13 @@
  *		A'B' - AB  =  dA B' + A' dB - dA dB  =  dA B' + (A' - dA) dB
  *
  * The first form has a part for each set of changed inputs, but reads tables
- * as they are, which plans best.  The second has a part for each input.
+ * as they are, which plans best.  The second has a part for each input, and is for
+ * more than a few; see steps.c.
  */
 #include "postgres.h"
 
 #include "common/lists.h"
-#include "delta/emit/emit.h"
+#include "delta/emit/steps.h"
 
 #define MAX_INPUTS_EXPANDED 3
 
@@ -70,7 +71,7 @@ emit_part(Parts *parts, const Term *term, List *changes, List *earlier, bool neg
 {
 	Emitter *emitter = parts->emitter;
 	const Atom *crossing = crossing_atom(changes);
-	Bitmapset *weighted = mm_atom_ids(list_concat_copy(changes, earlier));
+	Bitmapset *weighted = mm_atom_ids(changes);
 
 	emitter->changes = mm_atom_ids(changes);
 	emitter->earlier = mm_atom_ids(earlier);
@@ -102,6 +103,36 @@ emit_expansion(Parts *parts, const Term *term, List *atoms)
 	}
 }
 
+/* The inputs with crossings come last, so that their parts read the tables as they are.
+ */
+static void
+emit_in_turn(Parts *parts, const Term *term, List *atoms)
+{
+	Emitter *emitter = parts->emitter;
+	List *crossing = NIL;
+	List *others;
+
+	foreach_item(Atom, atom, atoms)
+		if (atom->second_copy != NULL)
+			crossing = lappend(crossing, atom);
+	others = list_difference_ptr(atoms, crossing);
+	if (list_length(others) == 1)
+		emit_part(parts, term, others, crossing, false);
+	else if (others != NIL)
+	{
+		Term *rest = mm_change_in_steps(emitter, term, others, crossing);
+
+		foreach_item(Atom, atom, crossing)
+			if (list_member_ptr(rest->atoms, atom))
+				emitter->earlier = bms_add_member(emitter->earlier, atom->id);
+		emit_join(parts, rest, mm_atom_ids(list_make1(linitial(rest->atoms))), false);
+		emitter->earlier = NULL;
+	}
+	foreach_item(Atom, atom, crossing)
+		emit_part(parts, term, list_make1(atom),
+				  list_copy_tail(crossing, item_index(atom) + 1), false);
+}
+
 void
 mm_emit_change(Emitter *emitter, List *terms, List *columns, const Bitmapset *used,
 			   const Bitmapset *changed)
@@ -116,9 +147,7 @@ mm_emit_change(Emitter *emitter, List *terms, List *columns, const Bitmapset *us
 		if (list_length(atoms) <= MAX_INPUTS_EXPANDED)
 			emit_expansion(&parts, term, atoms);
 		else
-			foreach_item(Atom, atom, atoms)
-				emit_part(&parts, term, list_make1(atom),
-						  list_copy_tail(atoms, item_index(atom) + 1), false);
+			emit_in_turn(&parts, term, atoms);
 	}
 	mm_emit_ticks(emitter, columns, used, start);
 }

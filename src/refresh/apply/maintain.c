@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "common/lists.h"
+#include "refresh/apply/aside.h"
 #include "refresh/apply/maintain.h"
 #include "refresh/apply/pending.h"
 #include "refresh/apply/recompute.h"
@@ -46,8 +47,8 @@ mm_plan_for_small_changes(void)
 	mm_identity_set("enable_mergejoin", "off");
 	mm_identity_set("enable_nestloop", "on");
 	mm_identity_set("enable_indexscan", "on");
-	mm_identity_set("join_collapse_limit", "24");
-	mm_identity_set("from_collapse_limit", "24");
+	mm_identity_set("join_collapse_limit", "100");
+	mm_identity_set("from_collapse_limit", "100");
 }
 
 static void
@@ -147,13 +148,13 @@ apply_totals(Output *output, const char *sql, QueryEnvironment *environment)
 }
 
 static void
-maintain_stage(Maintenance *maintenance, const Table *table)
+maintain_stage(Maintenance *maintenance, const Table *table, Stepper *stepper)
 {
 	Job *job = maintenance->job;
 	const Stage *stage = table->stage;
 	char *sql = mm_stage_advance_query(job->binding->program, stage, maintenance->changed,
 									   maintenance->rows > MANY_CHANGES,
-									   job->version->data_timestamp);
+									   job->version->data_timestamp, stepper);
 	Output *output;
 
 	if (sql == NULL)
@@ -188,7 +189,12 @@ mm_maintain(Job *job)
 	foreach_item(Input, input, job->binding->program->inputs)
 		publish(&maintenance, input, mm_pending_changes(job, input));
 	foreach_item(Table, table, job->binding->tables)
-		maintain_stage(&maintenance, table);
+	{
+		Stepper *stepper = mm_aside_begin(job, table->stage, maintenance.environment);
+
+		maintain_stage(&maintenance, table, stepper);
+		mm_aside_end(stepper);
+	}
 	foreach_item(RowSet, changes, maintenance.changes)
 		mm_rows_free(changes);
 }

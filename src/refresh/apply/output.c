@@ -94,12 +94,18 @@ mm_output_open(Job *job, const Table *table, const Stage *stage)
 	return output;
 }
 
+static void
+require_assumptions(const Job *job)
+{
+	if (!mm_assumptions_hold(job->binding->survey))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("a function, type or schema changed during the refresh")));
+}
+
 void
 mm_output_require_assumptions(const Output *output)
 {
-	if (!mm_assumptions_hold(output->job->binding->survey))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("a function, type or schema changed during the refresh")));
+	require_assumptions(output->job);
 }
 
 /*
@@ -107,12 +113,24 @@ mm_output_require_assumptions(const Output *output)
  * check at the end of the refresh would miss that, so each statement has its own.
  */
 void
+mm_stage_compute(const Job *job, const Stage *stage, const char *sql,
+				 QueryEnvironment *environment, const Consumer *consumer)
+{
+	require_assumptions(job);
+
+	/* The statements of a stage that reads the clock name an instant, and never recur. */
+	if (environment != NULL && stage->ticks == NIL)
+		mm_plans_execute(job->binding->plans, sql, environment, consumer);
+	else
+		mm_execute_sql(sql, environment, consumer);
+	require_assumptions(job);
+}
+
+void
 mm_output_compute(const Output *output, const char *sql, QueryEnvironment *environment,
 				  const Consumer *consumer)
 {
-	mm_output_require_assumptions(output);
-	mm_execute_sql(sql, environment, consumer);
-	mm_output_require_assumptions(output);
+	mm_stage_compute(output->job, output->stage, sql, environment, consumer);
 }
 
 void

@@ -42,6 +42,10 @@ extern void mm_output_compute(const Output *output, const char *sql,
 /* That check alone, for after a statement that is run in another way. */
 extern void mm_output_require_assumptions(const Output *output);
 
+/* The same, before the stage's table is open. */
+extern void mm_stage_compute(const Job *job, const Stage *stage, const char *sql,
+							 QueryEnvironment *environment, const Consumer *consumer);
+
 /* Makes the writes visible to the job's next statements. */
 extern void mm_output_close(Output *output);
 

@@ -296,6 +296,7 @@ mm_binding_compile(const Version *version, const char *choices)
 	Identity previous;
 
 	binding->memory = memory;
+	binding->plans = mm_plans_create();
 	binding->version = pstrdup(version->version);
 	binding->resolution = mm_resolve(version, model, true);
 

@@ -9,6 +9,7 @@
 #include "delta/program.h"
 #include "refresh/binding/expiry.h"
 #include "refresh/binding/resolve.h"
+#include "refresh/rows/plans.h"
 
 /* The changes to one member of a source. */
 typedef struct MemberLog
@@ -44,6 +45,7 @@ typedef struct Binding
 	Node *frozen;		/* that predicate, or NULL */
 	Expiry *expiry;
 
+	Plans *plans;
 	List *logs;
 	List *tables; /* the stages in order; the last is the version's own */
 
