@@ -207,8 +207,8 @@ operator_name(const Atom *atom)
 	switch (atom->kind)
 	{
 		case ATOM_WINDOW:
-			return "unless it is given a PARTITION BY, or an ORDER BY on plain values and a "
-				   "constant reach, a window function";
+			return "a window function with no PARTITION BY, unless it is rank, row_number, "
+				   "lag, lead, a running total or a constant frame over plain sort keys,";
 		case ATOM_FIRST:
 			return "with no ORDER BY on plain values, DISTINCT ON a constant";
 		case ATOM_LIMIT:

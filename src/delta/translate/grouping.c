@@ -91,14 +91,16 @@ translate_ungrouped(Scope *scope, Node *expression, bool inside)
 	return expression;
 }
 
-/* Built-in aggregates that collect their input are all named for it. */
+/* Built-in aggregates that collect their input are all named for it; ranges sort theirs.
+ */
 bool
 mm_collects_in_order(Oid aggregate)
 {
 	if (mm_is_float_tally(aggregate))
 		return false;
 	return aggregate >= FirstNormalObjectId ||
-		   strstr(get_func_name(aggregate), "agg") != NULL;
+		   (strstr(get_func_name(aggregate), "agg") != NULL &&
+			strncmp(get_func_name(aggregate), "range_", 6) != 0);
 }
 
 /* Stages keep no order, so that of a sorted subquery becomes the call's own. */
