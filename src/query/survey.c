@@ -34,13 +34,14 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/neighbors.h"
 #include "common/compat.h"
 #include "common/identity.h"
 #include "common/lists.h"
 #include "query/clock.h"
 #include "query/instant.h"
-#include "query/meaning.h"
 #include "query/language.h"
+#include "query/meaning.h"
 #include "query/signature.h"
 #include "query/sql_function.h"
 #include "query/stability.h"
@@ -172,8 +173,15 @@ check_member(Walk *walk, Oid relid)
 {
 	const char *name = get_rel_name(relid);
 	char kind = get_rel_relkind(relid);
+	const char *hidden =
+		mm_is_model_table(relid) ? NULL : mm_catalog_hidden_writes(relid);
+	Oid compressed = mm_catalog_compressed_table(relid);
 
-	if (kind == RELKIND_FOREIGN_TABLE)
+	if (OidIsValid(compressed))
+		walk->survey->relations = lappend_oid(walk->survey->relations, compressed);
+	if (hidden != NULL)
+		lose_track(walk, psprintf("\"%s\" %s", name, hidden));
+	else if (kind == RELKIND_FOREIGN_TABLE)
 		lose_track(walk, psprintf("\"%s\" is a foreign table", name));
 	else if (kind == RELKIND_MATVIEW)
 		lose_track(walk, psprintf("\"%s\" is a materialized view", name));

@@ -14,7 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "catalog/neighbors.h"
 #include "common/command.h"
 #include "common/digest.h"
 #include "common/lists.h"
@@ -153,6 +155,12 @@ locate_tables(Binding *binding, const Version *version)
 		own->relid = relid;
 }
 
+static Oid
+storage_of(Oid relid)
+{
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode, ObjectIdGetDatum(relid));
+}
+
 /*
  * New storage means a rewrite, which can change every value with no trigger.
  * The table of a model is only ever rewritten with the rows that it had.
@@ -161,17 +169,16 @@ static char *
 mark_of(const MemberLog *log)
 {
 	const Subscription *subscription = &log->subscription;
-	Relation member = table_open(subscription->relid, NoLock);
 	Oid storage =
-		mm_is_model_table(subscription->relid) ? 0 : member->rd_rel->relfilenode;
+		mm_is_model_table(subscription->relid) ? 0 : storage_of(subscription->relid);
+	Oid compressed = storage_of(mm_catalog_compressed_table(subscription->relid));
 
-	table_close(member, NoLock);
-	return psprintf(
-		"#%u:%s", subscription->relid,
-		mm_digest(psprintf("%d %u " INT64_FORMAT " %s %s",
-						   log->input ? log->input->id : -1, storage, subscription->log,
-						   subscription->state, nodeToString(subscription->columns)),
-				  MARK_DIGITS));
+	return psprintf("#%u:%s", subscription->relid,
+					mm_digest(psprintf("%d %u %u " INT64_FORMAT " %s %s",
+									   log->input ? log->input->id : -1, storage,
+									   compressed, subscription->log, subscription->state,
+									   nodeToString(subscription->columns)),
+							  MARK_DIGITS));
 }
 
 List *

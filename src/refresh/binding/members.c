@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/neighbors.h"
 #include "common/lists.h"
 #include "refresh/binding/members.h"
 
@@ -49,6 +50,17 @@ find_former_log(const Binding *binding, const char *mark)
 	return NULL;
 }
 
+/* The rows of a member that comes or goes are read from its heap, if they are there. */
+static bool
+can_scan(List *reads)
+{
+	foreach_item(MemberRead, read, reads)
+		if (read->membership != MEMBER_STAYED &&
+			OidIsValid(mm_catalog_compressed_table(read->log->subscription.relid)))
+			return false;
+	return true;
+}
+
 bool
 mm_list_member_reads(const Summary *last, const Binding *binding, List **reads)
 {
@@ -73,7 +85,7 @@ mm_list_member_reads(const Summary *last, const Binding *binding, List **reads)
 			return false;
 		*reads = add_read(*reads, former, MEMBER_LEFT);
 	}
-	return true;
+	return can_scan(*reads);
 }
 
 static uint64
