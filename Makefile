@@ -27,7 +27,7 @@ export PG_CONFIG PYTHON
 
 # These install the packages that they need, so they must start without PGXS.
 # test/README.md describes them; ARGS goes to the program behind each.
-TASKS = demo test test-snowflake lint fuzz fuzz-models fuzz-replies soak bench sanitize dist deb
+TASKS = demo demo-shards test test-snowflake lint fuzz fuzz-models fuzz-replies soak bench sanitize dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -56,6 +56,10 @@ $(OBJS): $(EXTENSION).control
 demo:
 	@test/tools/require
 	@$(PYTHON) test/tools/scratch --preload test/tools/demo
+
+demo-shards:
+	@test/tools/require
+	@$(PYTHON) test/tools/demo-shards
 
 test:
 	@test/tools/require test deb

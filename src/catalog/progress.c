@@ -30,7 +30,8 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 		"  last_changed_at = CASE WHEN $5 OR last_changed_at IS NULL THEN $4"
 		"                         ELSE last_changed_at END,"
 		"  last_duration = coalesce($6, last_duration), refresh_mode = $7, refresh_mode_reason = $8,"
-		"  reads_sources = $9, refreshes = refreshes + $10::int,"
+		"  reads_sources = cardinality($9) > 0, sources = $9,"
+		"  refreshes = refreshes + $10::int,"
 		"  full_refreshes = full_refreshes + $11::int, refresh_time = refresh_time + $12,"
 		"  rows_inserted = rows_inserted + $13, rows_deleted = rows_deleted + $14,"
 		"  last_error = CASE WHEN managed_internal.too_many_failures(failures)"
@@ -42,7 +43,7 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 		mm_arg_text(progress->binding), mm_arg_timestamp(outcome->data_timestamp),
 		mm_arg_bool(changed), duration,
 		mm_arg_text(progress->refusal ? "FULL" : "INCREMENTAL"),
-		mm_arg_text(progress->refusal), mm_arg_bool(progress->reads_sources),
+		mm_arg_text(progress->refusal), mm_arg_oids(progress->sources),
 		mm_arg_bool(counts), mm_arg_bool(full),
 		mm_arg_interval(counts ? outcome->duration : 0),
 		mm_arg_int64(outcome->rows_inserted), mm_arg_int64(outcome->rows_deleted));

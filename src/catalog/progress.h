@@ -12,7 +12,7 @@ typedef struct Progress
 	const char *frontier;
 	const char *binding;
 	const char *refusal; /* why it is not incremental, or NULL */
-	bool reads_sources;
+	List *sources;		 /* the OIDs of the tables that it read, those of models apart */
 } Progress;
 
 /* For a refresh that succeeded. */

@@ -78,3 +78,14 @@ mm_arg_ids(const List *ids)
 						 CurrentMemoryContext);
 	return (Argument){INT8ARRAYOID, makeArrayResult(array, CurrentMemoryContext), false};
 }
+
+Argument
+mm_arg_oids(const List *oids)
+{
+	ArrayBuildState *array = initArrayResult(OIDOID, CurrentMemoryContext, false);
+
+	for (int i = 0; i < list_length(oids); i++)
+		accumArrayResult(array, ObjectIdGetDatum(list_nth_oid(oids, i)), false, OIDOID,
+						 CurrentMemoryContext);
+	return (Argument){OIDARRAYOID, makeArrayResult(array, CurrentMemoryContext), false};
+}

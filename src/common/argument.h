@@ -26,5 +26,6 @@ extern Argument mm_arg_interval(int64 microseconds);
 extern Argument mm_arg_jsonb(const Jsonb *value);
 extern Argument mm_arg_texts(const List *strings); /* of char * */
 extern Argument mm_arg_ids(const List *ids);	   /* an integer list, as bigint[] */
+extern Argument mm_arg_oids(const List *oids);
 
 #endif

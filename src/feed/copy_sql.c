@@ -8,6 +8,8 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/pg_am.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -25,7 +27,19 @@ typedef struct KeyPart
 	Oid equality;
 } KeyPart;
 
-/* KeyParts; NIL unless the index identifies a row by columns that the model has. */
+static bool
+has_constant_default(Relation table, Form_pg_attribute column)
+{
+	Node *value = build_column_default(table, column->attnum);
+
+	return value != NULL && IsA(eval_const_expressions(NULL, value), Const);
+}
+
+/*
+ * KeyParts; NIL unless the index identifies a row by columns that the model has.  A
+ * column with a constant default, such as the number of a shard, is the same in all our
+ * rows.
+ */
 static List *
 key_of(Relation table, Relation index, List *names)
 {
@@ -40,8 +54,11 @@ key_of(Relation table, Relation index, List *names)
 		Form_pg_attribute column =
 			TupleDescAttr(RelationGetDescr(table), index->rd_index->indkey.values[i] - 1);
 		KeyPart *part = palloc(sizeof(KeyPart));
+		bool is_modelled = mm_names_contain(names, NameStr(column->attname));
 
-		if (!column->attnotnull || !mm_names_contain(names, NameStr(column->attname)))
+		if (!is_modelled && has_constant_default(table, column))
+			continue;
+		if (!column->attnotnull || !is_modelled)
 			return NIL;
 		*part = (KeyPart){
 			quote_identifier(pstrdup(NameStr(column->attname))), column->atttypid,

@@ -322,13 +322,15 @@ carry_out(Job *job, Method method)
 	return method;
 }
 
-static bool
-reads_sources(const Binding *binding)
+static List *
+tables_of_users(const Binding *binding)
 {
+	List *tables = NIL;
+
 	foreach_item(Source, source, binding->survey->sources)
 		if (!mm_is_model_table(source->relid))
-			return true;
-	return false;
+			tables = lappend_oid(tables, source->relid);
+	return tables;
 }
 
 static void
@@ -339,7 +341,7 @@ record(Job *job, Method method, bool overtaken)
 	Progress progress = {
 		.frontier = mm_frontier_now(),
 		.refusal = binding->refusal,
-		.reads_sources = reads_sources(binding),
+		.sources = tables_of_users(binding),
 	};
 
 	job->ready.stages_filled =

@@ -10,6 +10,7 @@
 \ir code/stages.sql
 \ir code/targets.sql
 \ir code/snowflake_ddl.sql
+\ir code/replication.sql
 \ir code/status.sql
 \ir code/audits.sql
 \ir code/table_diff.sql

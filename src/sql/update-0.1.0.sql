@@ -27,6 +27,7 @@ ALTER TABLE managed_internal.progress
     ADD rows_inserted bigint NOT NULL DEFAULT 0,
     ADD rows_deleted bigint NOT NULL DEFAULT 0;
 \ir tables/stats.sql
+ALTER TABLE managed_internal.progress ADD sources oid[] NOT NULL DEFAULT '{}';
 
 \ir code.sql
 \ir tables/migration.sql

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from harness import ROOT, Installation
 
-from . import extremes, peers, planning, refreshing, serving, tpch
+from . import extremes, peers, planning, refreshing, serving, sharding, tpch
 from .measuring import Bench
 
 PARTS = {part.__name__: part for part in (
     refreshing.refresh, peers.peers, refreshing.choice, refreshing.basics, serving.writers, serving.lag,
     serving.durable, serving.idle, extremes.databases, extremes.busy, extremes.partitions, extremes.values, tpch.tpch,
-    planning.plan, refreshing.growth, refreshing.memory)}
+    sharding.shards, planning.plan, refreshing.growth, refreshing.memory)}
 
 
 def parse_arguments(arguments):

@@ -20,7 +20,8 @@ FROM (VALUES
     (10, 'views', 'every view shows its version'),
     (11, 'sources', 'every model fits what it reads'),
     (12, 'suspended', 'no suspended model in prod is behind its target lag'),
-    (13, 'feeds', 'no feed has overrun, and every destination can be written')
+    (13, 'feeds', 'no feed has overrun, and every destination can be written'),
+    (14, 'replication', 'subscriptions keep the sources filled, and no publication has the extension''s tables')
 ) AS c (position, name, detail)
 LEFT JOIN (
     TABLE managed_internal.server_problems
@@ -32,6 +33,8 @@ LEFT JOIN (
     UNION ALL SELECT 'sources', * FROM managed_internal.source_problems
     UNION ALL SELECT 'suspended', * FROM managed_internal.suspension_problems
     UNION ALL SELECT 'feeds', * FROM managed_internal.feed_problems
+    UNION ALL SELECT 'replication', * FROM managed_internal.subscription_problems
+    UNION ALL SELECT 'replication', * FROM managed_internal.publication_problems
 ) p USING (name)
 ORDER BY c.position, p.detail;
 COMMENT ON VIEW managed_internal.health IS 'The rows of health().';

@@ -72,9 +72,12 @@ SELECT p.model, p.environment, p.kind, p.version,
        coalesce(s.state, 'active') AS state,
        CASE WHEN p.kind = 'MANAGED' THEN p.definition -> 'physical_properties' ->> 'target_lag' END AS target_lag,
        pg_catalog.date_trunc('milliseconds', pg_catalog.clock_timestamp() - s.data_timestamp) AS lag,
-       s.data_timestamp, s.last_changed_at, s.refresh_mode, s.refresh_mode_reason, s.last_error, s.physical_table
+       s.data_timestamp, s.last_changed_at, s.refresh_mode, s.refresh_mode_reason, s.last_error, s.physical_table,
+       CASE WHEN a.heard_at IS NOT NULL THEN pg_catalog.date_trunc(
+           'milliseconds', pg_catalog.clock_timestamp() - least(s.data_timestamp, a.heard_at)) END AS source_lag
 FROM managed_internal.local_pointers p
 LEFT JOIN managed_internal.version_status s USING (version_id)
+LEFT JOIN managed_internal.source_ages a USING (version_id)
 ORDER BY p.environment <> 'prod', p.environment, p.model;
 GRANT SELECT ON managed.status TO managed_models_user;
 
@@ -92,6 +95,7 @@ COMMENT ON COLUMN managed.status.refresh_mode IS 'INCREMENTAL or FULL.';
 COMMENT ON COLUMN managed.status.refresh_mode_reason IS 'Why the model is not refreshed incrementally.';
 COMMENT ON COLUMN managed.status.last_error IS 'Why the last scheduled refresh failed; shown only to members of the model''s role.';
 COMMENT ON COLUMN managed.status.physical_table IS 'The table or view behind the environment''s view.';
+COMMENT ON COLUMN managed.status.source_lag IS 'The lag or, if longer, the time since a publisher of its sources was heard from; null if they have none.';
 
 CREATE OR REPLACE VIEW managed.refresh_history AS
 SELECT v.model, v.version, h.trigger, h.action, h.state, h.reason, h.data_timestamp, h.started_at, h.duration,

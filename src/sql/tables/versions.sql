@@ -42,7 +42,9 @@ CREATE TABLE managed_internal.progress (
     failed_refreshes    bigint NOT NULL DEFAULT 0,
     refresh_time        interval NOT NULL DEFAULT '0',
     rows_inserted       bigint NOT NULL DEFAULT 0,
-    rows_deleted        bigint NOT NULL DEFAULT 0
+    rows_deleted        bigint NOT NULL DEFAULT 0,
+
+    sources             oid[] NOT NULL DEFAULT '{}'     -- the tables that its last refresh read, those of models apart
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE managed_internal.progress IS 'How far each version has been refreshed.';
 
