@@ -73,18 +73,21 @@ def test_a_load_that_touches_every_lookup_of_a_wide_join(db):
     assert refresh_work(db, "report", query).rows * 4 < work_of(db, "report", force_full=True).rows
 
 
-def test_nested_exists_removes_duplicates_at_each_level(db):
+@pytest.mark.parametrize("keyed, most", [([], 200000), (["couriers", "contracts"], 2000)], ids=["no keys", "keys"])
+def test_nested_exists_removes_duplicates_at_each_level(db, keyed, most):
     db.execute("""
         CREATE TABLE shops AS SELECT g AS id, g % 10 AS town FROM generate_series(1, 2000) g;
         CREATE TABLE couriers AS SELECT g AS id, g % 10 AS town, g / 10 % 10 AS firm FROM generate_series(1, 4000) g;
         CREATE TABLE contracts AS SELECT g AS id, g % 10 AS firm, true AS open FROM generate_series(1, 20000) g;
         ALTER TABLE shops ADD PRIMARY KEY (id); CREATE INDEX ON shops (town); CREATE INDEX ON couriers (town);
         CREATE INDEX ON couriers (firm); CREATE INDEX ON contracts (firm); ANALYZE""")
+    for table in keyed:
+        db.execute(f"ALTER TABLE {table} ADD PRIMARY KEY (id)")
     query = """SELECT s.id FROM shops s WHERE EXISTS (SELECT FROM couriers c WHERE c.town = s.town
                AND EXISTS (SELECT FROM contracts k WHERE k.firm = c.firm AND k.open))"""
     db.deploy("served", query)
     db.execute("UPDATE contracts SET open = false WHERE id <= 200")
-    assert refresh_work(db, "served", query).rows < 200000  # the join of all three has 16 million
+    assert refresh_work(db, "served", query).rows < most  # the join of all three has 16 million
 
 
 @pytest.fixture

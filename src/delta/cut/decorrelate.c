@@ -1,11 +1,12 @@
 /*
  * decorrelate.c
- *		A subquery's aggregate that many driving rows share.
+ *		A subquery's answer that many driving rows share.
  *
  * In "price > (SELECT avg(price) FROM items j WHERE j.category = i.category)", one
  * changed item affects every item of its category, and each would compute the average
  * again.  So the aggregate is grouped by the category instead, which makes it a stage
- * of running totals, and the subquery looks its group up there.
+ * of running totals, and the subquery looks its group up there.  Likewise an EXISTS
+ * looks in the distinct values that it compares, which most changes leave as they are.
  */
 #include "postgres.h"
 
@@ -26,6 +27,13 @@ typedef struct Correlation
 	OpExpr *qual;
 	int inner_side;
 } Correlation;
+
+typedef enum Sharing
+{
+	SHARING_NONE,
+	SHARING_POSSIBLE,
+	SHARING_UNKNOWN
+} Sharing;
 
 static Node *
 side_of(const Correlation *correlation, bool is_inner)
@@ -71,25 +79,42 @@ has_plain_totals(const Atom *atom)
 	return atom->values != NIL;
 }
 
-/* If each group is for one driving row, storing all the groups would only add to the
- * cost. */
-static bool
-is_for_one_row(Program *program, List *correlations)
+/* How many rows on one side have the same values, as far as declared keys tell. */
+static Sharing
+sharing_of(Program *program, List *correlations, bool is_inner)
 {
-	List *outer = NIL;
+	Sharing sharing = SHARING_UNKNOWN;
+	List *values = NIL;
 
 	foreach_item(Correlation, correlation, correlations)
-		outer = lappend(outer, side_of(correlation, false));
-	foreach_item(Var, var, mm_expression_vars(outer))
+		values = lappend(values, side_of(correlation, is_inner));
+	foreach_item(Var, var, mm_expression_vars(values))
 	{
 		const Atom *atom = mm_atom_by_id(program, var->varno);
 		List *key =
 			atom->input && atom->input->source ? mm_source_key(program, atom) : NIL;
 
-		if (key != NIL && list_difference(key, outer) == NIL)
-			return true;
+		if (key != NIL && list_difference(key, values) == NIL)
+			return SHARING_NONE;
+		if (key != NIL)
+			sharing = SHARING_POSSIBLE;
 	}
-	return false;
+	return sharing;
+}
+
+/*
+ * If each group is for one driving row, storing them all would only add to the cost.
+ * An EXISTS stops at its first row, and so gains only if both sides have many.
+ */
+static bool
+is_worth_grouping(Program *program, const Atom *atom, List *correlations)
+{
+	Sharing outer = sharing_of(program, correlations, false);
+
+	if (atom->values != NIL)
+		return outer != SHARING_NONE;
+	return outer == SHARING_POSSIBLE &&
+		   sharing_of(program, correlations, true) == SHARING_POSSIBLE;
 }
 
 /* Takes them out of the rows' quals.  NIL, with nothing changed, if there is any other
@@ -114,7 +139,8 @@ take_correlations(Program *program, Atom *atom)
 		else
 			rows->quals = lappend(rows->quals, qual);
 	}
-	if (bms_is_empty(mm_atom_references(atom)) && !is_for_one_row(program, correlations))
+	if (bms_is_empty(mm_atom_references(atom)) &&
+		is_worth_grouping(program, atom, correlations))
 		return correlations;
 	rows->quals = original;
 	return NIL;
@@ -144,15 +170,24 @@ matching_group(Program *program, const Atom *original, List *correlations)
 	return match;
 }
 
-void
-mm_decorrelate(Program *program, Atom *atom)
+static void
+group_exists(Program *program, Atom *atom)
+{
+	Atom *distinct = mm_operator(program, ATOM_AGGREGATE, linitial(atom->arms));
+	List *correlations = take_correlations(program, distinct);
+
+	if (correlations != NIL)
+		atom->arms = list_make1(matching_group(program, distinct, correlations));
+}
+
+static void
+group_aggregate(Program *program, Atom *atom)
 {
 	List *correlations;
 	Term *lookup;
 	Atom *group;
 
-	if (atom->kind != ATOM_AGGREGATE || atom->keys != NIL ||
-		list_length(atom->rows->arms) > 1 || !mm_has_inputs(atom) ||
+	if (atom->keys != NIL || list_length(atom->rows->arms) > 1 ||
 		!has_plain_totals(atom) ||
 		(correlations = take_correlations(program, atom)) == NIL)
 		return;
@@ -171,4 +206,13 @@ mm_decorrelate(Program *program, Atom *atom)
 				   .kind = ATOM_UNION,
 				   .columns = atom->columns,
 				   .arms = list_make1(lookup)};
+}
+
+void
+mm_decorrelate(Program *program, Atom *atom)
+{
+	if (atom->kind == ATOM_EXISTS)
+		group_exists(program, atom);
+	else if (atom->kind == ATOM_AGGREGATE)
+		group_aggregate(program, atom);
 }

@@ -12,6 +12,7 @@
 #include <time.h>
 
 #include "executor/instrument.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
@@ -92,12 +93,21 @@ next_row(PlanState *node)
 	return node->ExecProcNodeReal(node);
 }
 
+/* This takes the place of the executor's own check. */
+static TupleTableSlot *
+first_row(PlanState *node)
+{
+	check_stack_depth();
+	node->ExecProcNode = next_row;
+	return next_row(node);
+}
+
 /* A node that EXPLAIN ANALYZE or its like is measuring has a wrapper already. */
 static bool
 watch_node(PlanState *node, void *arg)
 {
 	if (node->instrument == NULL)
-		node->ExecProcNode = next_row;
+		node->ExecProcNode = first_row;
 	return planstate_tree_walker(node, watch_node, arg);
 }
 
