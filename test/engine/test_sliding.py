@@ -65,6 +65,8 @@ FIRST_ROWS = [
 ]
 QUERIES = [f"SELECT id, {calls} FROM t" for calls in WINDOWS] + [
     query.format(table) for query in FIRST_ROWS for table in ("t", "indexed")] + [
+    """SELECT label, low FROM labels l, LATERAL (SELECT min(n) AS low, max(last) AS unread
+       FROM (SELECT v, n, max(id) AS last FROM t GROUP BY v, n) g WHERE g.v = l.v) s""",
     "SELECT label, sum(t.v) OVER (PARTITION BY label ORDER BY id) FROM t JOIN labels USING (v)",
     f"SELECT id, label FROM (SELECT id, lag(v) OVER ({BY_ID}) AS v FROM t) w LEFT JOIN labels USING (v) WHERE id > 9",
 ]

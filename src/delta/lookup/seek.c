@@ -423,10 +423,12 @@ mm_subquery_seeks(const Atom *atom)
 	if (atom->kind == ATOM_LIMIT)
 		orders = list_make1(mm_sorted_values(rows->outputs, atom->order));
 	foreach_item(Aggref, call, atom->values)
-		if (IsA(call, Aggref) && OidIsValid(mm_extreme_operator(call)))
+		if (!IsA(call, Aggref) || !bms_is_member(item_index(call) + 1, atom->used))
+			continue;
+		else if (OidIsValid(mm_extreme_operator(call)))
 			orders = lappend(orders, list_make1(sorted_as(extreme_value(atom, call, rows),
 														  false, false)));
-		else if (IsA(call, Aggref))
+		else
 			return NIL;
 	foreach_item(List, order, mm_has_small_groups(rows, keys) ? NIL : orders)
 	{
