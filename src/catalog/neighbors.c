@@ -76,6 +76,25 @@ mm_catalog_compressed_table(Oid relid)
 							   : InvalidOid;
 }
 
+/*
+ * Compressing a chunk need not invalidate it.  TimescaleDB tells its own caches of any
+ * change to a chunk by invalidating an empty table that it keeps for the purpose.
+ */
+List *
+mm_catalog_compression_signals(Oid relid)
+{
+	Oid compressed;
+	Oid signal;
+
+	if (!has_timescale() || !has_superclass(relid))
+		return NIL;
+	compressed = mm_catalog_compressed_table(relid);
+	signal = get_relname_relid("cache_inval_hypertable",
+							   get_namespace_oid("_timescaledb_cache", false));
+	return OidIsValid(compressed) ? list_make2_oid(signal, compressed)
+								  : list_make1_oid(signal);
+}
+
 static bool
 is_under_citus(Oid relid)
 {

@@ -5,6 +5,8 @@
 #ifndef MM_NEIGHBORS_H
 #define MM_NEIGHBORS_H
 
+#include "nodes/pg_list.h"
+
 /*
  * Why the rows of a table can change with no trigger fired and no new storage, to
  * follow its name in a message; or NULL.
@@ -17,5 +19,9 @@ extern const char *mm_catalog_hidden_writes(Oid relid);
  * rows, and a TRUNCATE of the chunk gives new storage to that table alone.
  */
 extern Oid mm_catalog_compressed_table(Oid relid);
+
+/* Other relations whose invalidation may mean that the above, or its storage, has
+ * changed. */
+extern List *mm_catalog_compression_signals(Oid relid);
 
 #endif

@@ -175,10 +175,9 @@ check_member(Walk *walk, Oid relid)
 	char kind = get_rel_relkind(relid);
 	const char *hidden =
 		mm_is_model_table(relid) ? NULL : mm_catalog_hidden_writes(relid);
-	Oid compressed = mm_catalog_compressed_table(relid);
 
-	if (OidIsValid(compressed))
-		walk->survey->relations = lappend_oid(walk->survey->relations, compressed);
+	walk->survey->relations =
+		list_concat(walk->survey->relations, mm_catalog_compression_signals(relid));
 	if (hidden != NULL)
 		lose_track(walk, psprintf("\"%s\" %s", name, hidden));
 	else if (kind == RELKIND_FOREIGN_TABLE)
