@@ -21,7 +21,7 @@ CALENDARS = ("SELECT extract(day FROM d::date)::int AS c1, d::date AS c2 "
              "SELECT n AS c1, current_date - n AS c2 FROM generate_series(0, 3) n")
 
 # Inside these, a comparison with now() may be out of an index's reach, and make the model FULL.
-NESTING = {"outer_join", "subquery", "lateral", "function"}
+NESTING = {"outer_join", "subquery", "lateral", "function", "generated rows"}
 
 
 def set_clock(random):
@@ -53,5 +53,5 @@ class Clock:
         return Term(f"(current_date - ({self.term('int', scope).sql})::int)", kind)
 
     def calendar(self):
-        self.used.add("clock")
+        self.used |= {"clock", "generated rows"}
         return self.choices.pick(CALENDARS), ["int", "date"]

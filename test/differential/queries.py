@@ -103,6 +103,7 @@ class Generator(Clock, Orders, Expressions):
         if self.choices.chance(0.45 if depth > 0 and self._references < MAX_REFERENCES else 0):
             return self.derived(self.query(depth - 1))
         if self._references and self.choices.chance(0.04):
+            self.used.add("generated rows")
             return self.derived(Select("SELECT * FROM (VALUES (1), (2), (2), (NULL)) v(c1)", ["int"]))
         if self.choices.chance(self.weight("clock", 0.06)):
             return self.derived(Select(*self.calendar()))

@@ -183,8 +183,7 @@ mm_export(Atom *sole_arm_union, Node *output)
 					   &((Term *) linitial(sole_arm_union->arms))->outputs, output);
 }
 
-/* An operator must not read the clock itself: only its rows can be had for two instants.
- */
+/* Only the rows of an operator can be had for two instants, so they read the clock. */
 static Node *
 export_part(Node *node, Export *export)
 {

@@ -123,8 +123,7 @@ extern List *mm_column_vars(const Atom *atom);
 extern Var *mm_operator_column(Atom *atom, Node *value);
 extern Var *mm_export(Atom *sole_arm_union, Node *output);
 
-/* The expression over columns of that union, which gets one for each Var and
- * each use of the clock. */
+/* The expression over columns of that union: one for each Var and use of the clock. */
 extern Node *mm_export_vars(Atom *sole_arm_union, Node *expression);
 
 /* The terms directly inside an atom. */

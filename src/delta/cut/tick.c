@@ -160,8 +160,7 @@ is_summary(const Input *input)
 	return false;
 }
 
-/* A calendar has no inputs, but what is joined to it is redone for each row that moves.
- */
+/* A calendar has no inputs, but its joins are redone for each row that moves. */
 static bool
 is_unrounded_calendar(const Program *program, const Stage *stage, const Tick *tick)
 {

@@ -28,8 +28,7 @@ typedef struct Emitter
 	Bitmapset *changes;
 	Bitmapset *earlier;
 
-	/* Unless zero, what the clock reads; and the terms that its moving on from there
-	 * changes */
+	/* Unless zero, what the clock reads; and the terms that differ by mm_instant() */
 	TimestampTz instant;
 	List *moving_terms;
 } Emitter;
