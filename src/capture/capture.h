@@ -67,7 +67,7 @@ extern Pending mm_log_pending(const Subscription *subscription, const char *fron
  * The positions of those Subscriptions that surely have nothing pending.  With a
  * thousand partitions, this is far quicker than asking about each.  Read-only.
  */
-extern Bitmapset *mm_quiet_logs(List *subscriptions, const char *frontier);
+extern Bitmapset *mm_quiet_logs(List *subscriptions);
 
 /* The values are the subscription's columns, and last only for the call. */
 typedef void (*ChangeCallback)(Datum *values, bool *nulls, int weight, void *arg);
@@ -85,8 +85,8 @@ extern bool mm_log_read(const Subscription *subscription, const char *frontier,
 extern void mm_capture_trim(void);
 extern List *mm_capture_collect(bool dry_run);
 
-/* Trims only the logs that the version reads, at the cost of what it deletes. */
-extern void mm_capture_trim_version(int version_id);
+/* Trims the logs of these tables or, given NIL, all that the version reads. */
+extern void mm_capture_trim_version(int version_id, List *tables);
 
 /* Differs after a restore, a copy of the database or an upgrade. */
 extern char *mm_database_identity(void);

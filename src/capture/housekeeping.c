@@ -170,6 +170,12 @@ trim_log(const Log *log, HTAB *holdings)
 	return unsubscribed;
 }
 
+static bool
+may_exceed_limit(void)
+{
+	return mm_catalog_batches_size() / 1024 > max_log_size;
+}
+
 /*
  * Weighing backlogs takes time, so it is done only if one could be too large.  A version
  * found to hold too much at one member frees the logs before that too, so they get a
@@ -184,7 +190,7 @@ trim_logs(List *logs)
 	HTAB *holdings = NULL;
 	int again = 0;
 
-	if (logs != NIL && mm_catalog_batches_size() / 1024 > max_log_size)
+	if (logs != NIL && may_exceed_limit())
 		holdings =
 			hash_create("holdings", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	CommandCounterIncrement();
@@ -214,10 +220,12 @@ mm_capture_trim(void)
 	trim_logs(mm_catalog_logs(0));
 }
 
+/* The limit is on the sum over a source's members, so near it all must be weighed. */
 void
-mm_capture_trim_version(int version_id)
+mm_capture_trim_version(int version_id, List *tables)
 {
-	trim_logs(mm_catalog_logs(version_id));
+	trim_logs(tables == NIL || may_exceed_limit() ? mm_catalog_logs(version_id)
+												  : mm_catalog_logs_of(tables));
 }
 
 static bool

@@ -9,7 +9,6 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
-#include "capture/frontier.h"
 #include "capture/triggers.h"
 #include "catalog/batches.h"
 #include "common/lists.h"
@@ -43,28 +42,53 @@ recording(List *subscriptions)
 	return positions;
 }
 
-Bitmapset *
-mm_quiet_logs(List *subscriptions, const char *frontier)
+static int
+compare_logs(const void *one, const void *other)
 {
-	Snapshot snapshot = GetActiveSnapshot();
-	Bitmapset *quiet;
-	BatchScan *scan;
-	StoredBatch batch;
+	return (*(const int64 *) one > *(const int64 *) other) -
+		   (*(const int64 *) one < *(const int64 *) other);
+}
 
-	if (list_length(subscriptions) < MANY_LOGS)
-		return NULL;
-	quiet = recording(subscriptions);
-	scan = mm_batch_scan_begin(
-		0,
-		mm_frontier_ranges(mm_frontier_parse(frontier),
-						   mm_frontier_of(snapshot, snapshot->curcid)),
-		snapshot);
-	foreach_item(Subscription, subscription, subscriptions)
+/* Keeps those that may have entries, in order, and returns their number. */
+static int
+keep_logs_in_use(int64 *logs, int count)
+{
+	BatchScan *scan = mm_batch_scan_begin(0, NIL, GetActiveSnapshot());
+	int64 found = PG_INT64_MIN;
+	int kept = 0;
+
+	qsort(logs, count, sizeof(int64), compare_logs);
+	for (int i = 0; i < count; i++)
 	{
-		mm_batch_scan_restart(scan, subscription->log);
-		if (mm_batch_scan_next(scan, &batch))
-			quiet = bms_del_member(quiet, item_index(subscription));
+		if (i == 0 || logs[i] > found)
+		{
+			found = logs[i];
+			if (!mm_batch_scan_seek(scan, &found))
+				break;
+		}
+		if (logs[i] == found)
+			logs[kept++] = found;
 	}
 	mm_batch_scan_end(scan);
+	return kept;
+}
+
+Bitmapset *
+mm_quiet_logs(List *subscriptions)
+{
+	int count = list_length(subscriptions);
+	Bitmapset *quiet;
+	int64 *logs;
+
+	if (count < MANY_LOGS)
+		return NULL;
+	quiet = recording(subscriptions);
+	logs = palloc(sizeof(int64) * count);
+	foreach_item(Subscription, subscription, subscriptions)
+		logs[item_index(subscription)] = subscription->log;
+	count = keep_logs_in_use(logs, count);
+	foreach_item(Subscription, subscription, subscriptions)
+		if (bsearch(&subscription->log, logs, count, sizeof(int64), compare_logs) != NULL)
+			quiet = bms_del_member(quiet, item_index(subscription));
 	return quiet;
 }

@@ -106,13 +106,6 @@ mm_batch_scan_begin(int64 log, List *ranges, Snapshot snapshot)
 	return scan;
 }
 
-void
-mm_batch_scan_restart(BatchScan *scan, int64 log)
-{
-	scan->log = log;
-	scan->next_range = 0;
-}
-
 static bool
 start_next_range(BatchScan *scan)
 {
@@ -150,6 +143,25 @@ mm_batch_scan_next(BatchScan *scan, StoredBatch *batch)
 	batch->written_at = DatumGetInt64(scan->slot->tts_values[BATCH_WRITTEN_AT]);
 	batch->row_count = DatumGetInt32(scan->slot->tts_values[BATCH_ROW_COUNT]);
 	batch->payload = scan->slot->tts_values[BATCH_PAYLOAD];
+	return true;
+}
+
+bool
+mm_batch_scan_seek(BatchScan *scan, int64 *log)
+{
+	ScanKeyData keys[RANGE_KEYS];
+	bool isnull;
+
+	/* A scan has a fixed number of keys, and the index drops those that repeat. */
+	for (int i = 0; i < RANGE_KEYS; i++)
+		ScanKeyInit(&keys[i], BATCH_LOG + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+					Int64GetDatum(*log));
+	scan->scan->xs_want_itup = true;
+	index_rescan(scan->scan, keys, RANGE_KEYS, NULL, 0);
+	if (index_getnext_tid(scan->scan, ForwardScanDirection) == NULL)
+		return false;
+	*log = DatumGetInt64(index_getattr(scan->scan->xs_itup, BATCH_LOG + 1,
+									   scan->scan->xs_itupdesc, &isnull));
 	return true;
 }
 

@@ -38,10 +38,15 @@ extern void mm_catalog_add_batch(int64 log, int row_count, const bytea *payload)
 
 /* A batch lasts until the next call; false means that there are no more. */
 extern BatchScan *mm_batch_scan_begin(int64 log, List *ranges, Snapshot snapshot);
-extern void mm_batch_scan_restart(BatchScan *scan, int64 log);
 extern bool mm_batch_scan_next(BatchScan *scan, StoredBatch *batch);
 extern void mm_batch_scan_delete(BatchScan *scan);
 extern void mm_batch_scan_end(BatchScan *scan);
+
+/*
+ * The least log from this one on that has an entry in the index, visible or not; false
+ * if there is none.  One descent thus passes over any number of empty logs.
+ */
+extern bool mm_batch_scan_seek(BatchScan *scan, int64 *log);
 
 /* Bytes on disk, which all logs together cannot exceed. */
 extern int64 mm_catalog_batches_size(void);

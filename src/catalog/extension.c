@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -15,7 +16,8 @@
 
 #include "catalog/extension.h"
 
-/* Nothing is cached, since pg_extension sends no invalidations before PostgreSQL 18. */
+/* This is read each time, since pg_extension sends no invalidations before PostgreSQL 18.
+ */
 static char *
 installed_version(Oid *extension)
 {
@@ -53,12 +55,17 @@ mm_catalog_extension(bool *matches)
 	return extension;
 }
 
+/* Once a statement is enough, and a refresh comes here a dozen times. */
 void
 mm_catalog_require_current(void)
 {
+	static TimestampTz passed_in;
 	Oid extension;
-	char *version = installed_version(&extension);
+	char *version;
 
+	if (passed_in == GetCurrentStatementStartTimestamp() && passed_in != 0)
+		return;
+	version = installed_version(&extension);
 	if (version != NULL && strcmp(version, MM_VERSION) != 0)
 		ereport(
 			ERROR,
@@ -69,4 +76,5 @@ mm_catalog_require_current(void)
 			 errhint(
 				 "Run ALTER EXTENSION managed_models UPDATE as a superuser. If the library is the older, "
 				 "install the newer package and restart the server.")));
+	passed_in = GetCurrentStatementStartTimestamp();
 }

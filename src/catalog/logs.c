@@ -134,6 +134,13 @@ mm_catalog_logs(int version_id)
 		mm_arg_int64(version_id)));
 }
 
+List *
+mm_catalog_logs_of(List *tables)
+{
+	return logs_from_rows(
+		mm_catalog_run(SELECT_LOGS "WHERE l.relid = ANY ($1)", mm_arg_oids(tables)));
+}
+
 /* A restore brings back triggers, but no logs. */
 List *
 mm_catalog_captured_tables(Oid function)

@@ -32,6 +32,7 @@ extern Log *mm_catalog_table_log(Oid relid);
 
 /* The Logs of a version, or all of them if its id is zero. */
 extern List *mm_catalog_logs(int version_id);
+extern List *mm_catalog_logs_of(List *tables);
 
 /* All Logs, and one for each other table with a trigger on that function. */
 extern List *mm_catalog_captured_tables(Oid function);

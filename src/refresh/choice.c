@@ -51,17 +51,22 @@ estimated_rows(Oid relid)
 /*
  * The estimate goes by pages, so an UPDATE of every row doubles it.  What the table has
  * gained since it was last counted is therefore put down to old versions, as far as
- * the pending changes can account for it.
+ * the pending changes can account for it.  For a partition with no changes the count
+ * will do, since measuring a thousand files would take longer than a small refresh.
  */
 static double
 live_rows(const MemberRead *read)
 {
 	Oid relid = read->log->subscription.relid;
-	Relation table = table_open(relid, AccessShareLock);
+	Relation table = table_open(relid, NoLock);
 	double counted = Max(table->rd_rel->reltuples, 0);
-	double rows = estimated_rows(relid);
+	bool is_partition = table->rd_rel->relispartition;
+	double rows;
 
 	table_close(table, NoLock);
+	if (read->rows == 0 && counted > 0 && is_partition)
+		return counted;
+	rows = estimated_rows(relid);
 	if (read->membership != MEMBER_STAYED || rows <= counted)
 		return rows;
 	return Max(rows - (double) read->rows / 2, counted);
@@ -86,7 +91,7 @@ pending_in(const Job *job, const MemberRead *read)
 }
 
 Backlog
-mm_backlog(const Job *job)
+mm_backlog(Job *job)
 {
 	Backlog backlog = {0, false};
 	List *subscriptions = NIL;
@@ -95,7 +100,7 @@ mm_backlog(const Job *job)
 	foreach_item(MemberRead, read, job->reads)
 		subscriptions =
 			lappend(subscriptions, unconstify(Subscription *, &read->log->subscription));
-	quiet = mm_quiet_logs(subscriptions, job->version->frontier);
+	quiet = mm_quiet_logs(subscriptions);
 
 	foreach_item(MemberRead, read, job->reads)
 	{
@@ -103,6 +108,9 @@ mm_backlog(const Job *job)
 
 		if (read->membership != MEMBER_STAYED || !bms_is_member(item_index(read), quiet))
 			pending = pending_in(job, read);
+		if (pending.rows > 0)
+			job->changed_tables =
+				lappend_oid(job->changed_tables, read->log->subscription.relid);
 		read->rows = pending.rows;
 		backlog.rows += pending.rows;
 		backlog.reset |= pending.reset;
@@ -175,7 +183,7 @@ source_rows(const Job *job)
 	double rows = 0;
 
 	foreach_item(MemberLog, log, job->binding->logs)
-		rows += estimated_rows(log->subscription.relid);
+		rows += live_rows(&(MemberRead){log, MEMBER_STAYED, 0});
 	return Max(rows, NEGLIGIBLE_ROWS);
 }
 

@@ -21,7 +21,7 @@ typedef struct Choice
 	char *reason;
 } Choice;
 
-extern Backlog mm_backlog(const Job *job);
+extern Backlog mm_backlog(Job *job);
 extern Choice mm_choose(Job *job, const Backlog *backlog);
 
 /* Add to the experience in job->ready, once a method has ended. */

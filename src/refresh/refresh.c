@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/datum.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -55,6 +56,8 @@ typedef struct RefreshStep
 	bool loads;
 	bool prepares; /* it loads, or its relation needs making */
 	List *lifted_indexes;
+	bool changed;		  /* it found changes, or could not tell */
+	List *changed_tables; /* if it worked from those, the members that had them */
 	Job job;
 } RefreshStep;
 
@@ -213,12 +216,16 @@ lock_versions(Refresh *refresh)
 {
 	foreach_item(RefreshStep, step, refresh->steps)
 	{
+		Datum definition = JsonbPGetDatum(step->job.version->definition);
+
 		if (!step->prepares)
 			continue;
 		refresh->request->current_version = step->id;
 		mm_lock(LOCK_VERSION, step->id, ExclusiveLock);
 		step->job.version = mm_require_version(step->id);
-		step->job.model = mm_model_from_jsonb(step->job.version->definition);
+		if (!datum_image_eq(definition, JsonbPGetDatum(step->job.version->definition),
+							false, -1))
+			step->job.model = mm_model_from_jsonb(step->job.version->definition);
 	}
 }
 
@@ -341,6 +348,14 @@ carry_out_audited(Refresh *refresh, Job *job, HistoryEntry *outcome)
 }
 
 static void
+note_changes(RefreshStep *step, const HistoryEntry *outcome)
+{
+	step->changed = outcome->action != ACTION_NO_DATA;
+	if (outcome->action == ACTION_INCREMENTAL)
+		step->changed_tables = list_copy(step->job.changed_tables);
+}
+
+static void
 run(Refresh *refresh, RefreshStep *step)
 {
 	static const char *const triggers[] = {[REFRESH_ON_CREATION] = "CREATION",
@@ -375,6 +390,7 @@ run(Refresh *refresh, RefreshStep *step)
 		verify(refresh, &step->job);
 
 	MemoryContextSwitchTo(previous);
+	note_changes(step, outcome);
 	outcome->reason = outcome->reason ? pstrdup(outcome->reason) : NULL;
 	MemoryContextDelete(memory);
 	refresh->outcomes = lappend(refresh->outcomes, outcome);
@@ -437,9 +453,9 @@ take_step(Refresh *refresh, RefreshStep *step,
 static void
 trim_logs(const Refresh *refresh)
 {
-	foreach_item(HistoryEntry, outcome, refresh->outcomes)
-		if (outcome->action != ACTION_NO_DATA)
-			mm_capture_trim_version(outcome->version_id);
+	foreach_item(RefreshStep, step, refresh->steps)
+		if (step->changed)
+			mm_capture_trim_version(step->id, step->changed_tables);
 }
 
 List *

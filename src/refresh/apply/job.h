@@ -26,6 +26,7 @@ typedef struct Job
 	/* While it runs */
 	Binding *binding;
 	HistoryEntry *outcome;
+	List *changed_tables; /* the OIDs of the members with changes pending */
 	List *reads;
 	RowSet *arrivals; /* optional: collects the rows added to the version's table */
 	double full_cost; /* if AUTO chose to maintain it: what it is not to exceed, in ms */
