@@ -125,6 +125,8 @@ NARROW = {
         JOIN days d ON d.id = u.day WHERE week = 3 GROUP BY 1""",
     "a union under an outer join": """SELECT d.id, sum(amount) FROM days d
         LEFT JOIN (TABLE sales UNION ALL TABLE returns) u ON u.day = d.id AND u.day < 25 WHERE week = 3 GROUP BY 1""",
+    "no filter, but totals": """SELECT month, count(*), sum(amount) FROM days d LEFT JOIN sales s ON s.day = d.id
+        GROUP BY 1""",
     "a filter on a group's key": "SELECT * FROM (SELECT id, sum(amount) FROM sales GROUP BY 1) g WHERE id < 30",
     "a filter on a partition's key": """SELECT sum(rank) FROM
         (SELECT day, rank() OVER (PARTITION BY day ORDER BY amount) FROM sales) w WHERE day = 21""",
@@ -169,3 +171,16 @@ def test_an_aggregate_that_many_driving_rows_share_is_computed_once(db, value):
     db.deploy("dear", query)
     db.execute("UPDATE items SET price = 500, category = 1 WHERE id = 2")
     assert refresh_work(db, "dear", query).rows < 30000  # each with each in two categories makes 180,000
+
+
+def test_two_changes_are_not_joined_row_by_row(db):
+    """The planner takes three equalities on a change, which has no statistics, to leave one row."""
+    db.execute("""CREATE TABLE t AS SELECT g AS id, g AS a, g AS b, 0 AS v, 1 AS x, 1 AS y
+                  FROM generate_series(1, 9000) g;
+                  CREATE INDEX ON t (id); ANALYZE t""")
+    query = """SELECT one.v, two.v AS w, three.v AS z
+               FROM t one JOIN t two USING (id, a, b) JOIN t three USING (id, a, b)
+               WHERE one.x = 1 AND one.y = 1 AND two.x = 1 AND two.y = 1"""
+    db.deploy("thrice", query)
+    db.execute("UPDATE t SET v = id WHERE id <= 500")
+    assert refresh_work(db, "thrice", query).rows < 200000

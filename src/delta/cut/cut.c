@@ -14,6 +14,7 @@
 #include "delta/algebra/nodes.h"
 #include "delta/cut/decorrelate.h"
 #include "delta/cut/narrow.h"
+#include "delta/cut/padding.h"
 #include "delta/cut/ordered.h"
 #include "query/instant.h"
 
@@ -272,6 +273,25 @@ stage_whole_groups(Program *program, Atom *atom, RankBound bound)
 	return stage->result;
 }
 
+static void
+part_outer_joins(Program *program, Atom *aggregate)
+{
+	List *arms = NIL;
+
+	foreach_item(Term, arm, aggregate->rows->arms)
+	{
+		mm_narrow(program, arm);
+		if (mm_has_sole_outer_join(arm))
+		{
+			cut_atoms(program, arm);
+			arms = list_concat(arms, mm_part_padding(program, arm));
+		}
+		else
+			arms = lappend(arms, arm);
+	}
+	aggregate->rows->arms = arms;
+}
+
 /* "quals" are those of the term that the operator is in. */
 static Input *
 stage_operator(Program *program, const Atom *original, List *quals)
@@ -283,6 +303,8 @@ stage_operator(Program *program, const Atom *original, List *quals)
 
 	*atom = *original;
 	atom->id = id;
+	if (atom->kind == ATOM_AGGREGATE && mm_only_adds_up(atom))
+		part_outer_joins(program, atom);
 	if (atom->kind == ATOM_AGGREGATE)
 		mm_spread_over_buckets(program, atom);
 	if (atom->kind == ATOM_AGGREGATE && (stage = mm_totals_stage(program, atom)) != NULL)

@@ -30,8 +30,8 @@ reducible_join(const Term *term)
 	return NULL;
 }
 
-static void
-make_inner(Program *program, Term *term, const Atom *join)
+void
+mm_make_inner(Program *program, Term *term, const Atom *join)
 {
 	Term *arm = linitial(join->arms);
 	List *outputs = mm_outputs_for(program, arm, term);
@@ -102,7 +102,7 @@ mm_narrow(Program *program, Term *term)
 	Atom *join;
 
 	while ((join = reducible_join(term)) != NULL)
-		make_inner(program, term, join);
+		mm_make_inner(program, term, join);
 	foreach_item(Node, qual, term->quals)
 		if (!push_down(term, qual))
 			kept = lappend(kept, qual);

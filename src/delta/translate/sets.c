@@ -16,6 +16,7 @@
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/ordered.h"
+#include "delta/cut/padding.h"
 #include "delta/translate/sets.h"
 
 /* The items of GROUP BY are the first keys of the atom, in their order. */
@@ -192,12 +193,10 @@ group_by_all_sets(Program *program, Atom *atom, List *items, List *sets)
 }
 
 static bool
-has_totals(const Atom *atom, bool but_for_extremes)
+has_totals(const Atom *atom)
 {
 	foreach_item(Aggref, call, atom->values)
-		if (IsA(call, Aggref) &&
-			(!mm_has_total(call) ||
-			 (!but_for_extremes && OidIsValid(mm_extreme_operator(call)))))
+		if (IsA(call, Aggref) && !mm_has_total(call))
 			return false;
 	return true;
 }
@@ -225,13 +224,13 @@ mm_apply_grouping_sets(Program *program, Atom *atom, List *items, List *sets)
 		restrict_to_set(atom, items, items);
 		return;
 	}
-	if (may_store && has_totals(atom, false))
+	if (may_store && mm_only_adds_up(atom))
 	{
 		mm_linearize_rows(program, atom);
 		group_by_all_sets(program, atom, items, sets);
 		return;
 	}
-	if (may_store && has_totals(atom, true) && count_inputs(rows) > 1)
+	if (may_store && has_totals(atom) && count_inputs(rows) > 1)
 	{
 		mm_linearize_rows(program, atom);
 		(void) mm_store_rows(program, atom);

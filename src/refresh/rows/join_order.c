@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "optimizer/geqo.h"
 #include "optimizer/joininfo.h"
 #include "optimizer/pathnode.h"
@@ -20,6 +21,7 @@
 #include "refresh/rows/join_order.h"
 
 #define MAX_RELATIONS_SEARCHED 5
+#define MAX_CHANGES_RESCANNED 30
 
 /* With more than this left, a join that only looks a row up is taken at first sight. */
 #define MAX_RELATIONS_COMPARED 8
@@ -139,13 +141,73 @@ search_joins(PlannerInfo *root, int count, List *relations)
 			   : standard_join_search(root, count, relations);
 }
 
+static bool
+has_many_changes(PlannerInfo *root, const RelOptInfo *relation)
+{
+	int index = -1;
+
+	while ((index = bms_next_member(relation->relids, index)) >= 0)
+		if (root->simple_rte_array[index]->rtekind == RTE_NAMEDTUPLESTORE &&
+			root->simple_rte_array[index]->enrtuples > MAX_CHANGES_RESCANNED)
+			return true;
+	return false;
+}
+
+static bool
+can_hash(List *restrictions)
+{
+	foreach_item(RestrictInfo, restriction, restrictions)
+		if (restriction->can_join && OidIsValid(restriction->hashjoinoperator))
+			return true;
+	return false;
+}
+
+static bool
+rescans(const Path *path, const RelOptInfo *inner)
+{
+	const Path *rescanned =
+		IsA(path, NestPath) ? ((const JoinPath *) path)->innerjoinpath : NULL;
+
+	return rescanned != NULL && rescanned->parent == inner &&
+		   rescanned->param_info == NULL;
+}
+
+/*
+ * A tuplestore has no statistics, so after a filter or two the planner expects one row,
+ * and would read a second change once for each.  A thousand rows then cost a million.
+ * Such loops are struck out, and the join considered again with hashing alone.
+ */
+static void
+avoid_rescans(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+			  JoinType type, JoinPathExtraData *extra)
+{
+	List *kept = NIL;
+
+	if (!enable_nestloop || !has_many_changes(root, inner) ||
+		!can_hash(extra->restrictlist))
+		return;
+	foreach_item(Path, path, join->pathlist)
+		if (!rescans(path, inner))
+			kept = lappend(kept, path);
+	if (list_length(kept) == list_length(join->pathlist))
+		return;
+	join->pathlist = kept;
+	enable_nestloop = false;
+	add_paths_to_joinrel(root, join, outer, inner, type, extra->sjinfo,
+						 extra->restrictlist);
+	enable_nestloop = true;
+}
+
 PlannedStmt *
 mm_plan_from_changes(Query *query, const char *text)
 {
 	join_search_hook_type previous = join_search_hook;
+	set_join_pathlist_hook_type previous_paths = set_join_pathlist_hook;
+	bool allows_loops = enable_nestloop;
 	PlannedStmt *volatile plan = NULL;
 
 	join_search_hook = search_joins;
+	set_join_pathlist_hook = avoid_rescans;
 	PG_TRY();
 	{
 		plan = pg_plan_query(query, text, 0, NULL);
@@ -153,6 +215,8 @@ mm_plan_from_changes(Query *query, const char *text)
 	PG_FINALLY();
 	{
 		join_search_hook = previous;
+		set_join_pathlist_hook = previous_paths;
+		enable_nestloop = allows_loops;
 	}
 	PG_END_TRY();
 	return plan;
