@@ -12,6 +12,8 @@ from harness.installation import mirror_sources
 MUTANTS = {
     "linear: rows that changed on both sides of a join count twice":
         ("emit/linear.c", "list_length(changes) % 2 == 0", "false", ("join",)),
+    "sets: the row that keeps a grand total alive is counted":
+        ("translate/sets.c", "list_member_ptr(sets, NIL)", "false", ("aggregate", "grouping_sets")),
     "keyed: a key that is NULL is looked up by equality":
         ("emit/keyed.c", "bms_is_member(part, null_keys)", "false", ("window", "distinct_on")),
     "totals: a sum of nothing but NULLs is zero":

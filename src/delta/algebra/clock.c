@@ -35,7 +35,8 @@ mm_stands_alone(Node *node)
 {
 	return !IsA(node, List) && !IsA(node, TargetEntry) && !IsA(node, CaseWhen) &&
 		   !IsA(node, NamedArgExpr) && !IsA(node, RangeTblFunction) &&
-		   !needs_context(node, NULL) && !expression_returns_set(node);
+		   !IsA(node, SortGroupClause) && !needs_context(node, NULL) &&
+		   !expression_returns_set(node);
 }
 
 bool
