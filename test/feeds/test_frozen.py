@@ -75,6 +75,53 @@ def test_losing_an_old_partition_recomputes_nothing(raw, change):
 
 
 @pytest.mark.parametrize("query", [
+    "WITH a AS (TABLE raw), b AS (SELECT at::date AS day, v FROM a) SELECT day, sum(v) FROM b GROUP BY 1",
+    "SELECT at::date AS day, sum(v) OVER (PARTITION BY at::date ORDER BY v) FROM raw",
+    "SELECT * FROM (SELECT at::date AS day, v, rank() OVER (PARTITION BY at::date ORDER BY v) FROM raw) r"
+    " WHERE rank < 3",
+    "SELECT DISTINCT ON (1) at::date AS day, v FROM raw ORDER BY 1, 2",
+    "SELECT at::date AS day, v % 2 AS odd, count(*) FROM raw GROUP BY 1, ROLLUP (2)",
+    "SELECT day, sum(total) FROM (TABLE other UNION ALL SELECT at::date, v FROM raw) AS u GROUP BY 1",
+])
+def test_an_old_partition_is_not_missed_where_each_day_stands_alone(raw, query):
+    raw.execute("CREATE TABLE other AS TABLE first")
+    define(raw, query, more=", refresh_mode = INCREMENTAL")
+    raw.apply()
+    raw.execute("DROP TABLE first; CREATE TABLE first AS TABLE m; DROP TABLE raw_6")
+    for change in ("UPDATE raw SET v = -v WHERE v = 7", "DELETE FROM raw WHERE v < 3; DELETE FROM other"):
+        raw.execute(change)
+        raw.assert_refresh("m", with_frozen(query))
+
+
+@pytest.mark.parametrize("layout, old, action", [
+    ("PARTITION BY LIST (at)", "PARTITION OF raw FOR VALUES IN ('2100-01-06', '2100-01-01')", "INCREMENTAL"),
+    ("PARTITION BY LIST (at)", "PARTITION OF raw FOR VALUES IN ('2100-01-07', '2100-01-01')", "REINITIALIZE"),
+    ("PARTITION BY RANGE (at, v)", "PARTITION OF raw FOR VALUES FROM ('2100-01-01', 0) TO ('2100-01-06', 5)",
+     "INCREMENTAL"),
+    ("PARTITION BY RANGE (at, v)", "PARTITION OF raw FOR VALUES FROM ('2100-01-01', 0) TO ('2100-01-07', 5)",
+     "REINITIALIZE"),
+    ("PARTITION BY LIST (v); CREATE TABLE one PARTITION OF raw FOR VALUES IN (1) PARTITION BY RANGE (at)",
+     "PARTITION OF one FOR VALUES FROM (MINVALUE) TO ('2100-01-07')", "INCREMENTAL"),
+    ("", "(CHECK (at < '2100-01-07' AND v > 0), at date NOT NULL) INHERITS (raw)", "INCREMENTAL"),
+    ("", "(CHECK (at < '2100-01-07' OR v > 0), at date NOT NULL) INHERITS (raw)", "REINITIALIZE"),
+    ("", "(CHECK (at < '2100-01-07')) INHERITS (raw)", "REINITIALIZE"),
+    ("", "(at date NOT NULL) INHERITS (raw); ALTER TABLE old ADD CHECK (at < '2100-01-07') NOT VALID", "REINITIALIZE"),
+])
+def test_any_bound_or_constraint_can_show_that_a_partition_was_old(db, layout, old, action):
+    db.execute(f"CREATE TABLE raw (at date, v int) {layout}; CREATE TABLE old {old};"
+               f"CREATE TABLE rest {'PARTITION OF raw DEFAULT' if layout else '() INHERITS (raw)'};"
+               f"INSERT INTO old VALUES ('2100-01-01', 1); CREATE TABLE first AS {QUERY}")
+    set_day(db, 10)
+    define(db, more=", refresh_mode = INCREMENTAL")
+    db.apply()
+    db.execute("DROP TABLE old; INSERT INTO rest VALUES ('2100-01-09', 2)")
+    db.assert_refresh("m", with_frozen(), action)
+
+
+@pytest.mark.parametrize("query", [
+    "WITH a AS (TABLE raw) SELECT at::date AS day, sum(v) + (SELECT count(*) FROM a) FROM a GROUP BY 1",
+    "SELECT at::date AS day, count(*) OVER (PARTITION BY v) FROM raw",
+    "SELECT DISTINCT ON (v) at::date AS day, v FROM raw WHERE at < '2100-01-02' OR at > '2100-01-09' ORDER BY v, at",
     "SELECT day, sum(total) OVER (ORDER BY day) AS total FROM (" + QUERY + ") AS daily",
     "SELECT at::date AS day, sum(v) + (SELECT count(*) FROM raw) AS total FROM raw GROUP BY 1",
     "SELECT max(at)::date AS day, sum(v) AS total FROM raw GROUP BY v % 2",
@@ -83,7 +130,7 @@ def test_an_old_partition_that_bears_on_newer_rows_is_missed(raw, query):
     define(raw, query)
     raw.apply()
     raw.execute("DROP TABLE first; CREATE TABLE first AS TABLE m; DROP TABLE raw_1")
-    assert raw.assert_refresh("m", with_frozen(query), "REINITIALIZE")["rows_deleted"] > 0
+    assert raw.assert_refresh("m", with_frozen(query), "REINITIALIZE")["rows_inserted"] > 0
 
 
 def test_frozen_rows_survive_starting_over(cluster, aged):

@@ -4,21 +4,16 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/partition.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_agg.h"
+#include "parser/parse_clause.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/partcache.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "common/compat.h"
 #include "common/lists.h"
@@ -26,14 +21,22 @@
 #include "query/map.h"
 #include "query/region.h"
 #include "query/trend.h"
+#include "refresh/binding/ceiling.h"
 #include "refresh/binding/expiry.h"
+
+/* The predicate, as a condition on one column of one source. */
+typedef struct Restatement
+{
+	const Source *source;
+	Column key;
+	Node *predicate;
+} Restatement;
 
 struct Expiry
 {
 	const Model *model;
-	const Source *source;
-	Column key;
-	Node *predicate; /* over that one column */
+	const Survey *survey;
+	List *restatements;
 };
 
 typedef struct UseCount
@@ -83,39 +86,6 @@ is_opaque(Node *node, void *arg)
 		   expression_tree_walker(node, is_opaque, arg);
 }
 
-/*
- * Restates a condition on a query's columns over the one table that they come from, and
- * returns that; NULL if a row of it can bear on rows with other values there.
- */
-static const RangeTblEntry *
-push_down(Query *query, Node **condition)
-{
-	const RangeTblEntry *entry;
-	List *vars;
-
-	check_stack_depth();
-	if (query->setOperations || query->hasWindowFuncs || query->hasDistinctOn ||
-		query->hasTargetSRFs || query->groupingSets || query->limitCount ||
-		query->limitOffset)
-		return NULL;
-	foreach_item(Var, var, pull_var_clause(*condition, 0))
-		if (mm_reads_instant(substitute_output((Node *) var, query)))
-			return NULL;
-	*condition = mm_map_nodes(*condition, substitute_output, query);
-	*condition = mm_flatten_join_aliases(query, mm_flatten_group_keys(query, *condition));
-	if (is_opaque(*condition, NULL) || (vars = pull_var_clause(*condition, 0)) == NIL)
-		return NULL;
-	foreach_item(Var, var, vars)
-		if (var->varno != linitial_node(Var, vars)->varno)
-			return NULL;
-	if (!is_preserved((Node *) query->jointree, linitial_node(Var, vars)->varno))
-		return NULL;
-	entry = rt_fetch(linitial_node(Var, vars)->varno, query->rtable);
-	if (entry->rtekind == RTE_SUBQUERY)
-		return push_down(entry->subquery, condition);
-	return entry->rtekind == RTE_RELATION ? entry : NULL;
-}
-
 static bool
 count_uses(Node *node, UseCount *count)
 {
@@ -152,73 +122,132 @@ sole_source(const Survey *survey, Oid relid)
 	return count.uses == 1 ? count.source : NULL;
 }
 
-/* Zero unless it is partitioned by ranges of one column, whose values are whole. */
-static AttrNumber
-range_key(Oid relid)
-{
-	Relation table = table_open(relid, AccessShareLock);
-	PartitionKey key = RelationGetPartitionKey(table);
-	Oid type = key ? key->parttypid[0] : InvalidOid;
-	bool suits = (type == INT4OID || type == INT8OID || type == DATEOID ||
-				  type == TIMESTAMPOID || type == TIMESTAMPTZOID) &&
-				 key->strategy == PARTITION_STRATEGY_RANGE && key->partnatts == 1;
-	AttrNumber number = suits ? key->partattrs[0] : 0;
-
-	table_close(table, NoLock);
-	return number;
-}
-
 static bool
 is_var(const Node *node)
 {
 	return IsA(node, Var);
 }
 
+static void
+add_restatement(Expiry *expiry, Oid relid, Node *condition)
+{
+	const Source *source = sole_source(expiry->survey, relid);
+	Node *predicate = copyObjectImpl(condition);
+	List *vars = pull_var_clause(predicate, 0);
+	Var key = *linitial_node(Var, vars);
+	Restatement *restatement;
+
+	if (source == NULL || mm_trend(predicate, is_var) != TREND_FALLING)
+		return;
+	foreach_item(Var, var, vars)
+	{
+		if (var->varattno != key.varattno)
+			return;
+		var->varno = var->varattno = 1;
+	}
+	restatement = palloc(sizeof(Restatement));
+	*restatement = (Restatement){
+		source,
+		{get_attname(relid, key.varattno, false), key.vartype, -1, InvalidOid},
+		predicate};
+	expiry->restatements = lappend(expiry->restatements, restatement);
+}
+
+/* Whether rows that differ in this column have no bearing on one another. */
+static bool
+keeps_rows_apart(Query *query, TargetEntry *column)
+{
+	if (query->hasDistinctOn &&
+		!targetIsInSortList(column, InvalidOid, query->distinctClause))
+		return false;
+	foreach_item(WindowClause, window, query->windowClause)
+		if (!targetIsInSortList(column, InvalidOid, window->partitionClause))
+			return false;
+	foreach_item(List, set, expand_grouping_sets(query->groupingSets, false, -1))
+		if (!list_member_int(set, (int) column->ressortgroupref))
+			return false;
+	return !mm_reads_instant((Node *) column->expr);
+}
+
+static void push_down(Expiry *expiry, List *queries, Node *condition);
+
+/* "queries" are the one that has the entry, and then those around it. */
+static void
+push_into(Expiry *expiry, List *queries, const RangeTblEntry *entry, Node *condition)
+{
+	if (entry->rtekind == RTE_RELATION)
+		add_restatement(expiry, entry->relid, condition);
+	else if (entry->rtekind == RTE_SUBQUERY)
+		push_down(expiry, lcons(entry->subquery, list_copy(queries)), condition);
+	else if (entry->rtekind == RTE_CTE)
+	{
+		List *around = list_copy_tail(queries, (int) entry->ctelevelsup);
+
+		foreach_item(CommonTableExpr, with, linitial_node(Query, around)->cteList)
+			if (strcmp(with->ctename, entry->ctename) == 0 && with->cterefcount == 1 &&
+				!with->cterecursive)
+				push_down(expiry, lcons(with->ctequery, list_copy(around)), condition);
+	}
+}
+
+/*
+ * Restates a condition on the columns of the first query over the tables that they come
+ * from.  It stops where a row can bear on rows with other values in those columns.
+ */
+static void
+push_down(Expiry *expiry, List *queries, Node *condition)
+{
+	Query *query = linitial(queries);
+	List *vars;
+	int entry;
+
+	check_stack_depth();
+	if (query->hasTargetSRFs || query->limitCount || query->limitOffset)
+		return;
+	foreach_item(Var, var, pull_var_clause(condition, 0))
+	{
+		TargetEntry *column = get_tle_by_resno(query->targetList, var->varattno);
+
+		/* A branch of a UNION may have another type than the whole. */
+		if (exprType((Node *) column->expr) != var->vartype ||
+			!keeps_rows_apart(query, column))
+			return;
+	}
+	if (query->setOperations != NULL)
+	{
+		foreach_item(RangeTblEntry, branch, query->rtable)
+			if (branch->rtekind == RTE_SUBQUERY)
+				push_into(expiry, queries, branch, condition);
+		return;
+	}
+	condition = mm_map_nodes(condition, substitute_output, query);
+	condition = mm_flatten_join_aliases(query, mm_flatten_group_keys(query, condition));
+	if (is_opaque(condition, NULL) || (vars = pull_var_clause(condition, 0)) == NIL)
+		return;
+	entry = linitial_node(Var, vars)->varno;
+	foreach_item(Var, var, vars)
+		if (var->varno != entry)
+			return;
+	if (is_preserved((Node *) query->jointree, entry))
+		push_into(expiry, queries, rt_fetch(entry, query->rtable), condition);
+}
+
 Expiry *
 mm_expiry_find(const Model *model, const Survey *survey, Node *predicate)
 {
-	const RangeTblEntry *entry = predicate ? push_down(survey->query, &predicate) : NULL;
-	const Source *source = entry ? sole_source(survey, entry->relid) : NULL;
-	AttrNumber key = source ? range_key(source->relid) : 0;
-	Expiry *expiry;
+	Expiry *expiry = palloc(sizeof(Expiry));
 
-	if (key == 0 || mm_trend(predicate, is_var) != TREND_FALLING)
-		return NULL;
-	expiry = palloc(sizeof(Expiry));
-	*expiry = (Expiry){model,
-					   source,
-					   {"key", get_atttype(source->relid, key), -1, InvalidOid},
-					   copyObjectImpl(predicate)};
-	foreach_item(Var, var, pull_var_clause(expiry->predicate, 0))
-	{
-		if (var->varattno != key)
-			return NULL;
-		var->varno = var->varattno = 1;
-	}
+	*expiry = (Expiry){model, survey};
+	if (predicate != NULL)
+		push_down(expiry, list_make1(survey->query), predicate);
 	return expiry;
 }
 
-/* That of the source's own partition that the member is, or is part of; or NULL. */
-static const Const *
-upper_bound(Oid source, Oid member)
+/* A member that is gone no longer tells of which source it was, so its mark does. */
+static char *
+bound_prefix(const Restatement *restatement, Oid member)
 {
-	HeapTuple tuple;
-	PartitionBoundSpec *bound;
-	PartitionRangeDatum *upper;
-	bool isnull;
-	Datum stored;
-
-	while (get_rel_relispartition(member) && get_partition_parent(member, true) != source)
-		member = get_partition_parent(member, true);
-	tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(member));
-	if (!HeapTupleIsValid(tuple))
-		return NULL;
-	stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &isnull);
-	bound = isnull ? NULL : stringToNode(TextDatumGetCString(stored));
-	if (bound == NULL || bound->is_default)
-		return NULL;
-	upper = linitial(bound->upperdatums);
-	return upper->kind == PARTITION_RANGE_DATUM_VALUE ? (Const *) upper->value : NULL;
+	return psprintf("#%u<%u=", member, restatement->source->relid);
 }
 
 char *
@@ -228,16 +257,15 @@ mm_expiry_bounds(const Expiry *expiry)
 	ListCell *cell;
 
 	initStringInfo(&bounds);
-	foreach(cell, expiry ? expiry->source->members : NIL)
-	{
-		const Const *upper = upper_bound(expiry->source->relid, lfirst_oid(cell));
+	foreach_item(Restatement, restatement, expiry->restatements)
+		foreach(cell, restatement->source->members)
+		{
+			int64 ceiling = mm_ceiling(lfirst_oid(cell), restatement->key.name);
 
-		if (upper != NULL)
-			appendStringInfo(&bounds, "#%u<" INT64_FORMAT, lfirst_oid(cell),
-							 upper->constlen == sizeof(int32)
-								 ? DatumGetInt32(upper->constvalue)
-								 : DatumGetInt64(upper->constvalue));
-	}
+			if (ceiling != NO_CEILING)
+				appendStringInfo(&bounds, "%s" INT64_FORMAT,
+								 bound_prefix(restatement, lfirst_oid(cell)), ceiling);
+		}
 	return bounds.data;
 }
 
@@ -247,31 +275,29 @@ mm_mark_is_bound(const char *mark)
 	return strchr(mark, '<') != NULL;
 }
 
-/* A bound is the first key that its partition cannot hold. */
+static bool
+is_frozen(const Model *model, Restatement *restatement, int64 key)
+{
+	Datum value = mm_ceiling_datum(key, restatement->key.type);
+	Identity previous = mm_become_model(model);
+	bool frozen = mm_region_contains(
+		mm_region_at(restatement->predicate, list_make1(&restatement->key), mm_instant()),
+		&value, &(bool){false});
+
+	mm_identity_restore(previous);
+	return frozen;
+}
+
 bool
 mm_member_has_expired(const Expiry *expiry, const char *marks, Oid member)
 {
-	const char *bound = expiry ? strstr(marks, psprintf("#%u<", member)) : NULL;
-	int64 upper = bound ? strtoi64(strchr(bound, '<') + 1, NULL, 10) : 0;
-	Identity previous;
-	bool is_narrow;
-	bool is_frozen;
-	Datum last;
+	foreach_item(Restatement, restatement, expiry->restatements)
+	{
+		const char *bound = strstr(marks, bound_prefix(restatement, member));
 
-	if (bound == NULL)
-		return false;
-	is_narrow = get_typlen(expiry->key.type) == sizeof(int32);
-
-	/* For a time, the greatest value is infinity, and the one before it is out of range.
-	 */
-	if (upper == (is_narrow ? PG_INT32_MAX : PG_INT64_MAX))
-		return false;
-	last = is_narrow ? Int32GetDatum((int32) (upper - 1)) : Int64GetDatum(upper - 1);
-	previous = mm_become_model(expiry->model);
-	is_frozen = mm_region_contains(
-		mm_region_at(expiry->predicate, list_make1(unconstify(Column *, &expiry->key)),
-					 mm_instant()),
-		&last, &(bool){false});
-	mm_identity_restore(previous);
-	return is_frozen;
+		if (bound != NULL)
+			return is_frozen(expiry->model, restatement,
+							 strtoi64(strchr(bound, '=') + 1, NULL, 10));
+	}
+	return false;
 }

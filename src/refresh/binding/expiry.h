@@ -11,13 +11,13 @@
 
 #include "query/survey.h"
 
-/* A model's frozen predicate, restated over the partition key of one of its sources. */
+/* A model's frozen predicate, restated over a column of each source that allows it. */
 typedef struct Expiry Expiry;
 
-/* NULL unless it can be, and every key below a frozen one is frozen too. */
+/* A source allows it only if every value below a frozen one is frozen too. */
 extern Expiry *mm_expiry_find(const Model *model, const Survey *survey, Node *predicate);
 
-/* Further marks for the summary, with the upper bound of each member. */
+/* Further marks for the summary, with the ceiling of that column in each member. */
 extern char *mm_expiry_bounds(const Expiry *expiry);
 extern bool mm_mark_is_bound(const char *mark);
 
