@@ -110,3 +110,25 @@ def test_the_manual_s_client_reads_its_own_write(pair):
         pair.primary.execute("UPDATE t SET v = %s WHERE id = 1", value)
         names["catch_up"](pair.primary.connection, pair.replica.connection, "public.slow")
         assert pair.replica.value("TABLE slow") == value
+
+
+@pytest.mark.parametrize("via_root", [False, True])
+def test_a_partitioned_source_is_followed(new_cluster, via_root):
+    primary = new_cluster(settings=REPLICATING).create_database("app", extension=False)
+    replica = new_cluster(settings=REPLICATING).create_database("app")
+    query = MODELS["public.totals"]
+    for db in (primary, replica):
+        db.execute("""CREATE TABLE t (id int PRIMARY KEY, k int, v int) PARTITION BY RANGE (id);
+                      CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (100);
+                      CREATE TABLE high PARTITION OF t DEFAULT""")
+    primary.execute(f"{FILL}; CREATE PUBLICATION app FOR TABLE t WITH (publish_via_partition_root = {via_root})")
+    replica.deploy("totals", query)
+    subscribe(replica, primary, "app", "app")
+    for change, action in [("UPDATE t SET v = v + 1 WHERE id % 50 = 0", "INCREMENTAL"),
+                           ("UPDATE t SET id = id + 1000, k = 7 WHERE id < 10", "INCREMENTAL"),
+                           ("DELETE FROM t WHERE k = 2", "INCREMENTAL"), ("TRUNCATE t", "REINITIALIZE")]:
+        primary.execute(change)
+        wait_until(lambda: replica.bag("TABLE t") == primary.bag("TABLE t"), change)
+        replica.assert_refresh("totals", query, action)
+    replica.execute("ALTER SUBSCRIPTION app DISABLE")
+    assert "is disabled" in problems(replica)["replication"]

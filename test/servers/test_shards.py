@@ -3,6 +3,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from harness import ROOT, wait_until
 from harness.servers import MERGES, PARTIALS, REPLICATING, create_hub, create_shard, subscribe, wait_for_hub
 from harness.worker import problems, scheduled
@@ -84,3 +86,28 @@ def test_the_demo_shows_a_total_that_follows_both_shards():
     shown = subprocess.run([sys.executable, ROOT / "test/tools/demo-shards"], stdin=subprocess.DEVNULL,
                            stdout=subprocess.PIPE, text=True, check=True).stdout
     assert re.findall(r"total (\d+)", shown) == ["10", "35", "42", "17"]
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_the_manual_s_shard_and_hub(new_cluster, partitioned):
+    shard, hub = (new_cluster(preload=True, settings=REPLICATING).create_database("app") for _ in range(2))
+    on_shard, on_hub = re.search(r"-- On shard 1(.*?)-- On the hub.*?\n(.*?)```",
+                                 (ROOT / "docs/servers.md").read_text(), re.DOTALL).groups()
+    on_hub = on_hub.replace("host=shard1", f"host={shard.cluster.host} port={shard.cluster.port} user=postgres")
+    if partitioned:
+        on_hub = on_hub.replace("region));", """region)) PARTITION BY LIST (shard);
+                                                CREATE TABLE first PARTITION OF partials FOR VALUES IN (1);""")
+    shard.execute("""CREATE TABLE orders (region text NOT NULL, amount numeric) PARTITION BY LIST (region);
+                     CREATE TABLE north PARTITION OF orders FOR VALUES IN ('north');
+                     CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES ('north', 1), ('east', 2)""")
+    for db, script in ((shard, on_shard), (hub, on_hub)):
+        for statement in script.split(";")[:-1]:
+            db.execute(statement)
+
+    for change in ("INSERT INTO orders VALUES ('north', 3), ('west', 4)", "UPDATE orders SET region = 'north' WHERE amount = 2"):
+        shard.execute(change)
+        totals = shard.bag("SELECT region, count(*)::numeric, sum(amount) FROM orders GROUP BY region")
+        wait_until(lambda: hub.bag("TABLE hub.totals") == totals, "the hub to catch up")
+    assert set(scheduled(hub, "hub.totals")) == {"INCREMENTAL"}
+    hub.execute("ALTER SUBSCRIPTION shard_1 DISABLE")
+    assert "shard_1, which fills a source of hub.totals" in problems(hub)["replication"]
