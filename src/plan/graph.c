@@ -14,6 +14,7 @@
 #include "catalog/pointers.h"
 #include "common/attempt.h"
 #include "common/digest.h"
+#include "common/faults.h"
 #include "common/lists.h"
 #include "model/fingerprint.h"
 #include "model/parse.h"
@@ -30,6 +31,11 @@ typedef struct Waiter
 	List *children;
 	int waiting; /* for so many parents */
 	ModelSnapshot *snapshot;
+
+	/* For one that waits in vain */
+	const char *lost_parent;
+	struct Waiter *blocker;
+	const struct Waiter *reached_from;
 } Waiter;
 
 typedef struct Freezer
@@ -300,37 +306,66 @@ freeze_node(const Freezer *freezer, const GraphNode *node)
 	return snapshot;
 }
 
-static Waiter *
-unfrozen_parent(const Freezer *freezer, const Waiter *child)
+static void
+refuse_lost_parent(void *arg)
 {
-	foreach_item(char, name, child->node->parents)
-	{
-		Waiter *parent = mm_name_map_get(freezer->waiters, name);
+	const Waiter *child = arg;
 
-		if (parent->snapshot == NULL)
-			return parent;
-	}
-	elog(ERROR, "model \"%s\" waits for no parent", child->node->model->name);
+	ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot remove model \"%s\" because model \"%s\" reads it",
+						   child->lost_parent, child->node->model->name),
+					errhint("Change or drop the reader too.")));
 }
 
-/* Going up from any node that is left leads into a cycle, within "count" steps. */
 static void
-report_cycle(const Freezer *freezer, Waiter *left, int count)
+refuse_cycle(void *arg)
 {
-	Waiter *member;
-	List *names;
+	const Waiter *member = arg;
+	List *names = list_make1(member->node->model->name);
 
-	for (int i = 0; i < count; i++)
-		left = unfrozen_parent(freezer, left);
-	member = left;
-	names = list_make1(member->node->model->name);
 	do
 	{
-		member = unfrozen_parent(freezer, member);
+		member = member->blocker;
 		names = lappend(names, member->node->model->name);
-	} while (member != left);
+	} while (member != arg);
 	ereport(ERROR, (errcode(ERRCODE_INVALID_RECURSION),
 					errmsg("models form a cycle: %s", mm_names_join(names, " reads "))));
+}
+
+/*
+ * Going up from a node that is left leads to a lost parent, into a cycle, or to where
+ * we have been from another node, whose fault has been noted.
+ */
+static void
+note_fault(Waiter *left, List **faults)
+{
+	Waiter *at = left;
+
+	if (left->reached_from != NULL)
+		return;
+	for (; at->reached_from == NULL; at = at->blocker)
+	{
+		at->reached_from = left;
+		if (at->lost_parent != NULL)
+		{
+			(void) mm_faults_check(faults, refuse_lost_parent, at);
+			return;
+		}
+	}
+	if (at->reached_from == left)
+		(void) mm_faults_check(faults, refuse_cycle, at);
+}
+
+static void
+note_faults(List *left, List **faults)
+{
+	foreach_item(Waiter, parent, left)
+	{
+		foreach_item(Waiter, child, parent->children)
+			child->blocker = parent;
+	}
+	foreach_item(Waiter, waiter, left)
+		note_fault(waiter, faults);
 }
 
 static List *
@@ -354,13 +389,9 @@ prepare_waiters(NameMap *map, List *nodes)
 			Waiter *parent = mm_name_map_get(map, name);
 
 			if (parent == NULL || parent->node->model->kind == KIND_EXTERNAL)
-				ereport(
-					ERROR,
-					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					 errmsg("cannot remove model \"%s\" because model \"%s\" reads it",
-							name, child->node->model->name),
-					 errhint("Change or drop the reader too.")));
-			parent->children = lappend(parent->children, child);
+				child->lost_parent = name;
+			else
+				parent->children = lappend(parent->children, child);
 		}
 	}
 	return all;
@@ -378,7 +409,8 @@ compare_snapshots(const ListCell *a, const ListCell *b)
 }
 
 List *
-mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
+mm_graph_freeze_sound(List *nodes, const Baseline *baseline, bool forward_only,
+					  List **faults)
 {
 	Freezer freezer = {.waiters = mm_name_map(),
 					   .current = mm_snapshots_by_name(baseline->snapshots),
@@ -387,6 +419,7 @@ mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
 					   .forward_only = forward_only};
 	List *all = prepare_waiters(freezer.waiters, nodes);
 	List *ready = NIL;
+	List *left = NIL;
 	List *snapshots = NIL;
 
 	foreach_item(Waiter, waiter, all)
@@ -408,9 +441,20 @@ mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
 	foreach_item(Waiter, waiter, all)
 	{
 		if (waiter->snapshot == NULL)
-			report_cycle(&freezer, waiter, list_length(all));
+			left = lappend(left, waiter);
 	}
+	note_faults(left, faults);
 	list_sort(snapshots, compare_snapshots);
+	return snapshots;
+}
+
+List *
+mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only)
+{
+	List *faults = NIL;
+	List *snapshots = mm_graph_freeze_sound(nodes, baseline, forward_only, &faults);
+
+	mm_faults_raise(faults);
 	return snapshots;
 }
 

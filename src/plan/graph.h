@@ -34,6 +34,11 @@ extern List *mm_graph_link(List *models, const Baseline *baseline);
 /* ModelSnapshots, upstream first.  Refuses a cycle, or a parent that is not there. */
 extern List *mm_graph_freeze(List *nodes, const Baseline *baseline, bool forward_only);
 
+/* The same, but it adds those to "faults", and leaves out the models in and below them.
+ */
+extern List *mm_graph_freeze_sound(List *nodes, const Baseline *baseline,
+								   bool forward_only, List **faults);
+
 /* The same snapshots as they would be without previews. */
 extern List *mm_graph_without_previews(List *snapshots);
 

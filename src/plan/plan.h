@@ -102,6 +102,7 @@ typedef struct DeploymentPlan
 	Oid adopted; /* a user's relation, whose place the model of its name takes */
 	List *steps; /* every model, changed or not, upstream first; removed ones last */
 	char *id;
+	List *faults;		/* check() adds an ErrorData for each broken model */
 	void *target_state; /* for check() to leave something to deploy() */
 	List *pointed;		/* the ModelSnapshots that the catalog has for the environment */
 

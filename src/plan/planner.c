@@ -14,6 +14,7 @@
 #include "catalog/pointers.h"
 #include "common/attempt.h"
 #include "common/digest.h"
+#include "common/faults.h"
 #include "common/lists.h"
 #include "common/locks.h"
 #include "model/fingerprint.h"
@@ -62,6 +63,17 @@ mm_step_edits_query(const Step *step)
 		   !same_version(step) &&
 		   strcmp(mm_model_tokens(step->old->model), mm_model_tokens(step->new->model)) !=
 			   0;
+}
+
+bool
+mm_step_reads_any(const Step *step, List *steps)
+{
+	foreach_item(Step, parent, step->parents)
+	{
+		if (list_member_ptr(steps, parent))
+			return true;
+	}
+	return false;
 }
 
 static DeploymentPlan *
@@ -199,6 +211,7 @@ decide(DeploymentPlan *plan, List *current, List *wanted)
 	if (plan->operation != OPERATION_EXPIRE)
 		mm_scope_require_roles(plan);
 	plan->target.methods->check(plan);
+	mm_faults_raise(plan->faults);
 	foreach_item(Step, step, plan->steps)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -208,6 +221,21 @@ decide(DeploymentPlan *plan, List *current, List *wanted)
 	return plan;
 }
 
+/* A model that is left out for a fault is not to be taken for one that is removed. */
+static List *
+still_wanted(List *current, List *wanted)
+{
+	NameMap *by_name = mm_snapshots_by_name(wanted);
+	List *kept = NIL;
+
+	foreach_item(ModelSnapshot, snapshot, current)
+	{
+		if (mm_name_map_get(by_name, snapshot->model->name) != NULL)
+			kept = lappend(kept, snapshot);
+	}
+	return kept;
+}
+
 DeploymentPlan *
 mm_plan_apply(Target target, const char *environment, const ApplyOptions *options)
 {
@@ -215,6 +243,7 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 	Baseline baseline = read_baseline(plan);
 	List *defined = NIL;
 	List *nodes;
+	List *wanted;
 
 	foreach_item(Model, model,
 				 options->archived ? options->archived : mm_catalog_models())
@@ -232,8 +261,11 @@ mm_plan_apply(Target target, const char *environment, const ApplyOptions *option
 	plan->adopted = options->adopted;
 	if (OidIsValid(plan->adopted))
 		mm_adoption_defer_other_roles(nodes, options->alone);
-	decide(plan, baseline.snapshots,
-		   mm_graph_freeze(nodes, &baseline, options->forward_only));
+	wanted =
+		mm_graph_freeze_sound(nodes, &baseline, options->forward_only, &plan->faults);
+	decide(plan,
+		   plan->faults ? still_wanted(baseline.snapshots, wanted) : baseline.snapshots,
+		   wanted);
 	foreach_item(Step, step, options->archived ? plan->steps : NIL)
 		step->from_archive =
 			step->new == NULL || list_member_ptr(options->archived, step->new->model);

@@ -42,6 +42,7 @@ extern DeploymentPlan *mm_plan_unlocked(Target target, const char *environment,
 
 extern bool mm_step_is_unchanged(const Step *step);
 extern bool mm_step_edits_query(const Step *step);
+extern bool mm_step_reads_any(const Step *step, List *steps);
 
 /* Whether a snapshot, which may be NULL, stands for a table or a view. */
 extern bool mm_has_relation(const ModelSnapshot *snapshot);

@@ -7,8 +7,10 @@
 #include "datatype/timestamp.h"
 
 #include "catalog/pointers.h"
+#include "common/faults.h"
 #include "common/lists.h"
 #include "model/audits.h"
+#include "plan/planner.h"
 #include "snowflake/audits.h"
 #include "snowflake/clauses.h"
 #include "snowflake/deploy.h"
@@ -166,11 +168,40 @@ check_view_names(const Ledger *ledger, const char *environment, const Lineup *li
 	}
 }
 
+typedef struct RemoteCheck
+{
+	const DeploymentPlan *plan;
+	Step *step;
+	NameMap *prod_views;
+} RemoteCheck;
+
+static void
+check_step(void *arg)
+{
+	const RemoteCheck *check = arg;
+	RemotePlan *remote = check->plan->target_state;
+	Step *step = check->step;
+	Member *member = mm_lineup_member(remote->lineup, step->name);
+
+	if (member != NULL)
+		check_lag(member);
+	if (step->action == STEP_NONE || step->new == NULL)
+		return;
+	if (member != NULL)
+		check_member(remote, member, check->prod_views);
+
+	/* A rollback is the way out of trouble, so no audit stands in its way. */
+	if (check->plan->operation != OPERATION_ROLLBACK)
+		add_audits(remote, step);
+}
+
+/* The child of a broken model would only repeat its parent's error. */
 void
 mm_remote_check(DeploymentPlan *plan)
 {
 	RemotePlan *remote = plan->target_state;
 	NameMap *prod_views = mm_name_map();
+	List *broken = NIL;
 
 	check_view_names(remote->ledger, plan->environment, remote->lineup);
 	foreach_item(Member, member, remote->lineup->members)
@@ -180,17 +211,9 @@ mm_remote_check(DeploymentPlan *plan)
 			member->snapshot->model);
 	foreach_item(Step, step, plan->steps)
 	{
-		Member *member = mm_lineup_member(remote->lineup, step->name);
-
-		if (member != NULL)
-			check_lag(member);
-		if (step->action == STEP_NONE || step->new == NULL)
-			continue;
-		if (member != NULL)
-			check_member(remote, member, prod_views);
-
-		/* A rollback is the way out of trouble, so no audit stands in its way. */
-		if (plan->operation != OPERATION_ROLLBACK)
-			add_audits(remote, step);
+		if (mm_step_reads_any(step, broken) ||
+			!mm_faults_check(&plan->faults, check_step,
+							 &(RemoteCheck){plan, step, prod_views}))
+			broken = lappend(broken, step);
 	}
 }

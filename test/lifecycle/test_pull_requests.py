@@ -133,6 +133,18 @@ def test_every_broken_model_is_reported_at_once(team):
     assert 'model "shop.paid", line 1, column 8: column "w" does not exist' in error.diag.message_detail
 
 
+def test_cycles_and_lost_parents_are_reported_with_the_rest(team):
+    reads = dict(a="b", b="a", below="a", c="d", d="e", e="c", orphan="n", other="n", further="orphan")
+    for name, parent in reads.items():
+        team.define(f"shop.{name}", f"TABLE shop.{parent}")
+    team.define("shop.typo", "SELECT w FROM t")
+    team.execute("SELECT managed.drop_model('shop.n')")
+    report = str(team.error("SELECT managed.plan()"))
+    assert "4 other models" in report and 'column "w" does not exist' in report
+    assert "cycle: shop.a reads shop.b reads shop.a" in report and "shop.c reads shop.d reads shop.e" in report
+    assert all(f'model "shop.{name}" reads it' in report for name in ("orphan", "other"))
+
+
 def test_deploy_applies_its_model_and_no_draft(team):
     team.define("shop.n", "SELECT 0 AS n")
     team.define("shop.draft", "TABLE shop.big")

@@ -209,3 +209,11 @@ def test_a_suspension_that_is_not_authorized_fails(sf, schema_is_visible):
     sf.account.faults += [Fault(422, {"code": "002043"}, matching="SHOW DYNAMIC")] * (not schema_is_visible)
     assert "002003" in str(sf.push_error())
     assert sf.states()[-1] == "failed"
+
+
+def test_a_plan_names_every_model_that_cannot_be_sent(sf):
+    sf.define("sales.hasty", lag="10 seconds")
+    sf.define("sales.local", "SELECT pg_backend_pid() AS pid FROM raw.orders")
+    sf.define("sales.below", "TABLE sales.local")
+    report = str(sf.db.error("SELECT managed.plan(target => 'sf')"))
+    assert "1 other model is" in report and "sales.hasty" in report and "sales.local" in report

@@ -379,22 +379,10 @@ check_audits(void *arg)
 	mm_audit_check(check->step->new->model, planned_model, check->plan);
 }
 
-static bool
-reads_any(const Step *step, List *steps)
-{
-	foreach_item(Step, parent, step->parents)
-	{
-		if (list_member_ptr(steps, parent))
-			return true;
-	}
-	return false;
-}
-
 /* The child of a query that cannot be analysed would only repeat its parent's error. */
 static void
-refuse_broken_models(DeploymentPlan *plan)
+note_broken_models(DeploymentPlan *plan)
 {
-	List *faults = NIL;
 	List *shapeless = NIL;
 	List *sound = NIL;
 
@@ -403,8 +391,8 @@ refuse_broken_models(DeploymentPlan *plan)
 		CHECK_FOR_INTERRUPTS();
 		if (step->action == STEP_NONE && !step->moves)
 			continue;
-		if (!reads_any(step, shapeless) &&
-			mm_faults_check(&faults, check_step, &(StepCheck){plan, step}))
+		if (!mm_step_reads_any(step, shapeless) &&
+			mm_faults_check(&plan->faults, check_step, &(StepCheck){plan, step}))
 			sound = lappend(sound, step);
 		else if (!step->built && step->analysis == NULL)
 			shapeless = lappend(shapeless, step);
@@ -414,16 +402,15 @@ refuse_broken_models(DeploymentPlan *plan)
 	foreach_item(Step, step, plan->operation == OPERATION_ROLLBACK ? NIL : sound)
 	{
 		if (step->action != STEP_NONE && step->new != NULL)
-			(void) mm_faults_check(&faults, check_audits, &(StepCheck){plan, step});
+			(void) mm_faults_check(&plan->faults, check_audits, &(StepCheck){plan, step});
 	}
-	mm_faults_raise(faults);
 }
 
 void
 mm_local_check(DeploymentPlan *plan)
 {
-	refuse_broken_models(plan);
-	foreach_item(Step, step, plan->steps)
+	note_broken_models(plan);
+	foreach_item(Step, step, plan->faults ? NIL : plan->steps)
 	{
 		if (mm_step_edits_query(step) &&
 			strcmp(step->old->model->role, step->new->model->role) == 0)
