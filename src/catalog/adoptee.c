@@ -38,7 +38,9 @@ mm_catalog_index_entries(Oid relid)
 	return deparse(
 		"SELECT u.word || regexp_replace(substr(pg_get_indexdef(c.oid), 1 + length("
 		"  format('CREATE %sINDEX %I ON %s ', u.word, c.relname, $1::regclass))),"
-		"  '^USING \"?btree\"? ', '') AS text"
+		"  '^USING \"?btree\"? ', '')"
+		"  || coalesce(' COMMENT ' || quote_literal(obj_description(c.oid, 'pg_class')), '')"
+		"  AS text"
 		" FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid,"
 		" LATERAL (SELECT CASE WHEN i.indisunique THEN 'UNIQUE ' ELSE '' END) AS u (word)"
 		" WHERE i.indrelid = $1 AND i.indisvalid ORDER BY c.relname",

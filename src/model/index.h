@@ -3,7 +3,8 @@
  *		The entries of the property "indexes".
  *
  * An entry is a B-tree's key, as in 'region, day DESC'; or else what follows the table's
- * name in CREATE INDEX, with UNIQUE ahead of it if need be.
+ * name in CREATE INDEX, with UNIQUE ahead of it if need be.  Either may end with
+ * COMMENT 'text'.
  */
 #ifndef MM_INDEX_H
 #define MM_INDEX_H

@@ -162,7 +162,8 @@ build_index(const Model *model, DeclaredIndex *index, Oid relid)
 	error_context_stack = &context;
 	statement->idxname = ChooseRelationName(index->prefix, psprintf("%u", relid), "idx",
 											get_rel_namespace(relid), false);
-	statement->idxcomment = psprintf("Declared as (%s).", index->key);
+	if (statement->idxcomment == NULL)
+		statement->idxcomment = psprintf("Declared as (%s).", index->key);
 	define_index(relid, statement, index->key);
 	error_context_stack = context.previous;
 	mm_identity_restore(previous);

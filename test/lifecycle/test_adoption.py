@@ -130,6 +130,16 @@ def test_what_cannot_be_carried_over_is_refused_by_name(db, script, named):
     assert db.rows(state) == before
 
 
+def test_an_index_keeps_its_comment_through_new_versions(db):
+    comment = "It's the key:\n\t/* C:\\k */ -- @k $$ é"
+    db.execute(f"""CREATE MATERIALIZED VIEW low AS {STACK["low"]}; CREATE MATERIALIZED VIEW m AS {STACK["middle"]};
+                   CREATE UNIQUE INDEX by_k ON m (k) WHERE v > 0; COMMENT ON INDEX by_k IS $c${comment}$c$""")
+    for step in ("adopt('m')", "adopt('low')", "deploy(managed.export_model('m'))"):
+        db.execute(f"SELECT managed.{step}")
+        assert db.column("SELECT obj_description(indexrelid, 'pg_class') FROM pg_index"
+                         " WHERE indrelid = %s::regclass AND indisunique", table(db, "public.m")) == [comment]
+
+
 def test_only_its_owner_adopts_it(db):
     db.execute("CREATE VIEW m AS TABLE t")
     assert db.connect(owner(db)).error("SELECT managed.adopt('m')").sqlstate == "42501"
