@@ -85,9 +85,15 @@ def test_the_lifecycle(command_line, tmp_path, live_db):
 
     # Only the child of a table has anything to start over for.
     deployments = db.rows("TABLE managed.deployments")
+    counted = "SELECT tableoid, xmin::text, ctid::text FROM " + db.value(
+        "SELECT physical_table::text FROM managed.status WHERE model = 'shop.counted'")
+    stored = db.rows(counted)
     project.run()
     project.assert_current()
     assert (project.rebuilt(), db.rows("TABLE managed.deployments")) == ({"counted"}, deployments)
+    assert db.rows(counted) == stored
+    db.execute("DELETE FROM shop.copied WHERE id = 1")
+    db.assert_refresh("shop.counted", "SELECT count(*) FROM shop.copied")
     assert "PASS=" in project.dbt("test")
     project.run("--full-refresh", "--select", "sums")
     assert "sums" in project.rebuilt()
