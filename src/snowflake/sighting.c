@@ -95,8 +95,11 @@ add_error(Sighting *sighting, const Answer *history, const List *row)
 	sighting->failed_at = when;
 }
 
-/* The history is of the whole account.  It takes a warehouse, and more privileges than
- * SHOW. */
+/*
+ * One page of Snowflake's manual has the history cover the account, and another only
+ * the database.  So each database is asked, and each row says whose it is.  It takes a
+ * warehouse, and more privileges than SHOW.
+ */
 static void
 add_errors(const Account *account, char *database, List *sightings)
 {

@@ -5,13 +5,18 @@ from pathlib import Path
 import pytest
 
 from dialect import TRANSLATED, ZONES
-from rehearsal import Login, Rehearsal, run_lifecycle, run_names, run_safeguards
+from rehearsal import (Login, Rehearsal, run_lifecycle, run_names, run_policy, run_safeguards, run_second_database,
+                       run_second_role, run_stale_rollback)
 
 REQUIRED = ["ACCOUNT", "DATABASE", "WAREHOUSE", "USER", "PRIVATE_KEY_FILE"]
 MISSING = [f"SNOWFLAKE_{name}" for name in REQUIRED if not os.environ.get(f"SNOWFLAKE_{name}")]
 
 if MISSING:
     pytestmark = pytest.mark.skip(f"no account: set {', '.join(MISSING)}")
+
+
+def optional(name):
+    return os.environ.get(f"SNOWFLAKE_{name}") or pytest.skip(f"set SNOWFLAKE_{name}")
 
 
 @pytest.fixture
@@ -31,6 +36,23 @@ def test_names(sf):
 
 def test_safeguards(sf):
     run_safeguards(sf, sf.assert_same_rows, offend=lambda _: None)
+
+
+def test_stale_rollback(sf):
+    run_stale_rollback(sf, sf.assert_same_rows)
+
+
+def test_policy(sf):
+    optional("ENTERPRISE")
+    run_policy(sf, sf.assert_same_rows)
+
+
+def test_second_database(sf):
+    run_second_database(sf, optional("SECOND_DATABASE"))
+
+
+def test_second_role(sf):
+    run_second_role(sf, optional("SECOND_ROLE"))
 
 
 @pytest.mark.parametrize("zone", ZONES)

@@ -201,11 +201,62 @@ def run_safeguards(sf, check_rows, offend):
     sf.assert_settled()
     check_rows(f"{sf.schema}.native", "SELECT id FROM t")
 
-    # No test can wait for a table to go stale; one that is gone is refused too, and takes the same way back.
     sf.deploy(parent, "SELECT id + 1 AS id FROM t", lag="DOWNSTREAM")
     sf.login.rows(f"DROP DYNAMIC TABLE {tables[parent]}")
     sf.run("rollback")
     check_rows(report, "SELECT id FROM t")
+
+
+def run_stale_rollback(sf, check_rows):
+    """No test can wait for the retention to pass, but a gap in change tracking also loses the changes."""
+    model, source = f"{sf.schema}.ids", f"{sf.schema}.t"
+    sf.deploy(model, "SELECT id FROM t", properties=", refresh_mode = incremental")
+    sf.deploy(model, "SELECT id + 1 AS id FROM t", properties=", refresh_mode = incremental")
+    for tracking in ("FALSE", "TRUE"):
+        sf.login.rows(f"ALTER TABLE {source} SET CHANGE_TRACKING = {tracking}")
+    builds = "SELECT count(*) FROM managed.push_log WHERE statement ~ '^CREATE.* DYNAMIC TABLE' AND state = 'succeeded'"
+    sf.run("rollback")
+    assert sf.db.value(builds) == 3
+    assert sorted(row["state"] for row in sf.status()) == ["active", "suspended"]
+    check_rows(model, "SELECT id FROM t")
+
+
+def run_policy(sf, check_rows):
+    """What a view's row access policy hides does not reach the model that reads it."""
+    policy = f"{sf.schema}.only_odd"
+    sf.login.rows(f"CREATE ROW ACCESS POLICY {policy} AS (id NUMBER) RETURNS BOOLEAN -> MOD(id, 2) = 1")
+    sf.define(f"{sf.schema}.guarded", "SELECT id FROM t", kind="VIEW",
+              header=f", physical_properties (row access policy {policy} on (id))")
+    sf.deploy(f"{sf.schema}.reader", f"SELECT id FROM {sf.schema}.guarded", kind="FULL")
+    check_rows(f"{sf.schema}.reader", "SELECT id FROM t WHERE mod(id, 2) = 1")
+
+
+def run_second_database(sf, database):
+    """Models in two databases are both seen, and both repaired."""
+    try:
+        sf.define(f"{sf.schema}.near", "SELECT id FROM t")
+        sf.deploy(f"{database}.{sf.schema}.far", f"SELECT id FROM {sf.schema}.near")
+        sf.assert_tables("active", "active")
+        [far] = [row["physical_table"] for row in sf.status() if row["model"].endswith(".far")]
+        assert far.upper().startswith(f'"{database.upper()}".')
+        sf.login.rows(f"ALTER DYNAMIC TABLE {far} SUSPEND")
+        assert [action for _, action in sf.repair()] == ["RESUME"]
+        sf.assert_tables("active", "active")
+    finally:
+        for schema in (sf.schema, f"managed__{sf.schema}"):
+            sf.login.rows(f"DROP SCHEMA IF EXISTS {database}.{schema}")
+
+
+def run_second_role(sf, role):
+    """The role has no right to the tables, so its SUSPEND must not count as done."""
+    sf.deploy(f"{sf.schema}.ids", "SELECT id FROM t")
+    [table] = [row["physical_table"] for row in sf.status()]
+    sf.set_option("role", role)
+    sf.call("suspend", f"{sf.schema}.ids")
+    sf.push_error()
+    assert "succeeded" not in sf.db.column("SELECT state FROM managed.push_log WHERE statement ~ 'SUSPEND$'")
+    [shown] = sf.login.rows(f"SHOW DYNAMIC TABLES IN SCHEMA {table.rsplit('.', 1)[0]}")
+    assert "SUSPENDED" not in shown
 
 
 def run_lifecycle(sf, check_rows):

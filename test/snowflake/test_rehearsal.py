@@ -2,7 +2,8 @@
 import pytest
 
 from dialect import TRANSLATED
-from rehearsal import Login, Rehearsal, run_lifecycle, run_names, run_safeguards
+from rehearsal import (Login, Rehearsal, run_lifecycle, run_names, run_policy, run_safeguards, run_second_database,
+                       run_second_role, run_stale_rollback)
 from standin import private_pem
 
 
@@ -35,6 +36,24 @@ def test_names(sf, check_view):
 def test_safeguards(sf, account, check_view):
     run_safeguards(sf, check_view, offend=lambda now: setattr(account.catalog, "offending_rows", int(now)))
     account.catalog.broken_views.clear()  # it drops a table by hand
+
+
+def test_stale_rollback(sf, check_view):
+    run_stale_rollback(sf, check_view)
+
+
+def test_policy(sf, check_view):
+    run_policy(sf, check_view)
+
+
+def test_second_database(sf, account):
+    account.catalog.databases.add("EU")
+    run_second_database(sf, "EU")
+
+
+def test_second_role(sf, account):
+    account.catalog.outsiders.add("ANALYST")
+    run_second_role(sf, "ANALYST")
 
 
 def test_translations(sf):

@@ -56,6 +56,7 @@ class Catalog:
         self.databases = {"ANALYTICS"}
         self.schemas = {("ANALYTICS", "PUBLIC")}
         self.roles = {"PUBLIC", "ANALYST", "AUDITOR"}
+        self.outsiders = set()  # roles to which nothing has been granted
         self.offending_rows = 0  # what every audit counts
         self.relations = {}
         self.broken_views = []  # those whose table was dropped, which Snowflake allows
@@ -92,11 +93,14 @@ class Catalog:
             raise SqlError("This session does not have a current database.", "090105", "22000")
         return name
 
+    def _is_outsider(self):
+        return self.context.get("role") in self.outsiders
+
     def _find(self, reader, kind):
         """The name that comes next, and its relation; None for one that IF EXISTS excuses."""
         optional = reader.accept("IF EXISTS")
         name = self._qualify(reader.name())
-        relation = self.relations.get(name)
+        relation = None if self._is_outsider() else self.relations.get(name)
         if not relation and not optional:
             raise missing(kind.capitalize(), name)
         if relation and relation.kind != kind:
@@ -141,6 +145,8 @@ class Catalog:
             if schema[0] not in self.databases:
                 raise missing("Database", schema[:1])
             return self.schemas.add(schema)
+        if reader.accept("ROW ACCESS POLICY"):
+            return self._create_policy(reader)
         replace = reader.accept("OR REPLACE")
         transient = reader.accept("TRANSIENT")
         kind = reader.choose("DYNAMIC TABLE", "DYNAMIC ICEBERG TABLE", "TABLE", "VIEW", "SECURE VIEW")
@@ -163,6 +169,13 @@ class Catalog:
         if kind == "DYNAMIC TABLE":
             self._check_dynamic_table(name, relation)
         self.relations[name] = relation
+
+    def _create_policy(self, reader):
+        """No query is run here, so its condition is of no use."""
+        reader.name()
+        reader.choose("AS")
+        reader.parenthesized()
+        reader.choose("RETURNS BOOLEAN - >")
 
     def _plain_columns(self, query):
         """Those of SELECT a, b FROM ..., and None for any other query."""
@@ -214,6 +227,8 @@ class Catalog:
         name, old = self._find(reader, kind)
         if not old:
             return
+        if kind == "TABLE" and reader.accept("SET CHANGE_TRACKING ="):
+            return self._track_changes(name, reader.choose("TRUE", "FALSE") == "TRUE")
         new = Relation(**{**vars(old), "properties": dict(old.properties)})
         dynamic = kind == "DYNAMIC TABLE"
         known = grammar.ALTERABLE_PROPERTIES if dynamic else CREATE_PROPERTIES[kind]
@@ -227,6 +242,10 @@ class Catalog:
         if action == "REFRESH":
             self._refresh(new)
         self.relations[name] = new
+
+    def _track_changes(self, name, enabled):
+        for table in self.of_kind("DYNAMIC TABLE").values():
+            table.stale |= name in table.reads and not enabled
 
     def _change(self, relation, action, reader, known):
         if action == "SET":
@@ -314,7 +333,7 @@ class Catalog:
             return ["name", "state"], [[name, "STARTED"] for name in self.warehouses]
         schema = self._qualify(reader.name(), 2)
         reader.end()
-        if schema not in self.schemas:
+        if schema not in self.schemas or self._is_outsider():
             raise SqlError("Object does not exist, or operation cannot be performed.", "002043", "02000")
         return SHOW_COLUMNS, [
             ["0.000000000", name[2], *schema, "0", spell_lag(table.properties["TARGET_LAG"]), "INCREMENTAL", None,
