@@ -92,3 +92,19 @@ def test_a_hypertable_is_followed_through_compression(beside, emptying):
     for step, action in HYPERTABLE_STEPS:
         db.execute(step)
         db.assert_refresh("totals", QUERY, action)
+
+
+def test_compressing_again_takes_away_values_that_the_log_points_at(beside):
+    db = beside("timescaledb", **{"timescaledb.telemetry_level": "off"})
+    query = "SELECT day, md5(doc) FROM t"
+    large = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 200) i)"
+    db.execute(f"""CREATE TABLE t (day int NOT NULL, k int, doc text);
+                   SELECT create_hypertable('t', by_range('day', 10));
+                   ALTER TABLE t SET (timescaledb.compress, timescaledb.compress_segmentby = 'k');
+                   INSERT INTO t VALUES (1, 1, 'small'); {COMPRESS}""")
+    db.deploy("digests", query)
+    for step in (f"INSERT INTO t VALUES (2, 1, {large})", COMPRESS, "VACUUM"):
+        db.execute(step)
+    db.assert_refresh("digests", query, "FULL")
+    db.execute(f"INSERT INTO t VALUES (3, 1, {large})")
+    db.assert_refresh("digests", query)

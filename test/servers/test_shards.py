@@ -99,12 +99,14 @@ def test_the_manual_s_shard_and_hub(new_cluster, partitioned):
                                                 CREATE TABLE first PARTITION OF partials FOR VALUES IN (1);""")
     shard.execute("""CREATE TABLE orders (region text NOT NULL, amount numeric) PARTITION BY LIST (region);
                      CREATE TABLE north PARTITION OF orders FOR VALUES IN ('north');
-                     CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES ('north', 1), ('east', 2)""")
+                     CREATE TABLE rest PARTITION OF orders DEFAULT;
+                     INSERT INTO orders VALUES ('north', 1), ('east', 2)""")
     for db, script in ((shard, on_shard), (hub, on_hub)):
         for statement in script.split(";")[:-1]:
             db.execute(statement)
 
-    for change in ("INSERT INTO orders VALUES ('north', 3), ('west', 4)", "UPDATE orders SET region = 'north' WHERE amount = 2"):
+    for change in ("INSERT INTO orders VALUES ('north', 3), ('west', 4)",
+                   "UPDATE orders SET region = 'north' WHERE amount = 2"):
         shard.execute(change)
         totals = shard.bag("SELECT region, count(*)::numeric, sum(amount) FROM orders GROUP BY region")
         wait_until(lambda: hub.bag("TABLE hub.totals") == totals, "the hub to catch up")
