@@ -30,6 +30,8 @@ typedef struct Gate
 	const RowSet *arrivals;
 } Gate;
 
+void (*mm_gate_refusal_hook)(int version_id);
+
 /* Of those that share the version, prod has the last word on its definition. */
 static const char *
 environment_of(const Version *version)
@@ -138,6 +140,8 @@ mm_gate_inspect(const Version *version, const Model *model, const RowSet *arriva
 		*result = (AuditResult){audit, count_offending(&gate, audit)};
 		results = lappend(results, result);
 	}
+	if (mm_gate_is_shut(results) && mm_gate_refusal_hook != NULL)
+		mm_gate_refusal_hook(version->id);
 	return results;
 }
 

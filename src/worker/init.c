@@ -11,7 +11,9 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
+#include "utils/timestamp.h"
 
+#include "audit/gate.h"
 #include "catalog/history.h"
 #include "worker/chores.h"
 #include "worker/launcher.h"
@@ -81,6 +83,18 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		mm_pool_evict(object);
 }
 
+/*
+ * A worker makes the same attempt, and records its failure.  If only the user's own
+ * uncommitted rows were at fault, it finds nothing wrong.  If the attempt was a
+ * worker's, recording it withdraws this request.
+ */
+static void
+repeat_refused_refresh(int version_id)
+{
+	(void) mm_timetable_ask(version_id, GetCurrentTimestamp());
+	mm_pool_wake(MyDatabaseId);
+}
+
 static void
 define_settings(void)
 {
@@ -116,6 +130,7 @@ mm_worker_init(void)
 	shmem_startup_hook = create_shared_memory;
 	next_access_hook = object_access_hook;
 	object_access_hook = at_object_access;
+	mm_gate_refusal_hook = repeat_refused_refresh;
 	RegisterXactCallback(at_transaction_end, NULL);
 	RegisterXactCallback(mm_commits_count, NULL);
 	mm_launcher_register();

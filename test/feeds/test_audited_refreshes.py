@@ -63,6 +63,19 @@ def test_a_refresh_by_hand_is_refused(db, audits, more, bad, force_full):
     db.assert_refresh("m", QUERY)
 
 
+def test_a_failure_by_hand_is_on_record_long_before_the_model_is_due(live_db):
+    db = live_db
+    deploy(db, "not_null(columns := v)")
+    db.execute("INSERT INTO t VALUES (9, NULL)")
+    assert db.error("SELECT managed.refresh('m')").sqlstate == "23514"
+    wait_for_state(db, "public.m", "failing")
+    assert "not_null" in problems(db)["failures"]
+    assert db.column("SELECT offending_rows FROM managed.audit_results")[-1] == 1
+    db.execute("UPDATE t SET v = 9 WHERE id = 9")
+    db.assert_refresh("m", QUERY)
+    assert status(db, "public.m") == "active"
+
+
 def test_the_first_refresh_of_an_empty_table_is_audited(db):
     deploy(db, "number_of_rows(threshold := 5), not_constant_non_blocking(column := 1 + 1)",
            properties=", initialize = ON_SCHEDULE")
