@@ -141,3 +141,13 @@ def test_pg_monitor_can_look_and_nothing_more(db):
     for statement in ("TABLE shop.total", "TABLE managed.models", "SELECT managed.refresh('shop.total')",
                       "SELECT managed.changes('shop.total', now())"):
         assert monitor.error(statement).sqlstate == "42501", statement
+
+
+def test_no_view_looks_costly_enough_to_be_compiled(db):
+    db.execute("CREATE TABLE t (k int)")
+    db.deploy("m", "TABLE t")
+    views = db.column("SELECT oid::regclass::text FROM pg_class"
+                      " WHERE relnamespace = 'managed'::regnamespace AND relkind = 'v'")
+    threshold = db.value("SELECT boot_val::float8 FROM pg_settings WHERE name = 'jit_above_cost'")
+    costs = {view: db.value(f"EXPLAIN (FORMAT JSON) TABLE {view}")[0]["Plan"]["Total Cost"] for view in views}
+    assert "managed.status" in costs and max(costs.values()) < threshold, costs

@@ -54,14 +54,21 @@ TABLE reader;
 COMMENT ON VIEW managed_internal.replicated_versions IS 'The subscriptions that fill the sources of each version, and of those upstream.';
 
 -- A stream that is down does not say when it last heard, but that was no earlier than its last change.
-CREATE OR REPLACE VIEW managed_internal.source_ages AS
-SELECT version_id, pg_catalog.min(coalesce(s.heard_at, p.last_changed_at, v.created_at)) AS heard_at
-FROM managed_internal.replicated_versions
-JOIN managed_internal.streams() s USING (subscription)
-JOIN managed_internal.progress p USING (version_id)
-JOIN managed_internal.versions v ON v.id = version_id
-GROUP BY version_id;
-COMMENT ON VIEW managed_internal.source_ages IS 'When the slowest publisher of each version''s sources was last heard from.';
+-- The planner expects millions of rows from the recursion above.  As part of managed.status, that
+-- would have every reader spend seconds on JIT compilation, so a function hides it.
+CREATE OR REPLACE FUNCTION managed_internal.source_ages()
+RETURNS TABLE (version_id bigint, heard_at timestamptz)
+LANGUAGE sql SECURITY DEFINER ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT version_id, min(coalesce(s.heard_at, p.last_changed_at, v.created_at))
+    FROM managed_internal.replicated_versions
+    JOIN managed_internal.streams() s USING (subscription)
+    JOIN managed_internal.progress p USING (version_id)
+    JOIN managed_internal.versions v ON v.id = version_id
+    GROUP BY version_id
+$$;
+COMMENT ON FUNCTION managed_internal.source_ages IS 'When the slowest publisher of each version''s sources was last heard from.';
+REVOKE ALL ON FUNCTION managed_internal.source_ages FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION managed_internal.source_ages TO managed_models_user, pg_monitor;
 
 CREATE OR REPLACE VIEW managed_internal.subscription_problems (detail, hint) AS
 SELECT pg_catalog.format('subscription %I, which fills a source of %s, %s', s.name, pg_catalog.min(p.model), s.fault),

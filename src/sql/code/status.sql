@@ -77,7 +77,7 @@ SELECT p.model, p.environment, p.kind, p.version,
            'milliseconds', pg_catalog.clock_timestamp() - least(s.data_timestamp, a.heard_at)) END AS source_lag
 FROM managed_internal.local_pointers p
 LEFT JOIN managed_internal.version_status s USING (version_id)
-LEFT JOIN managed_internal.source_ages a USING (version_id)
+LEFT JOIN managed_internal.source_ages() a USING (version_id)
 ORDER BY p.environment <> 'prod', p.environment, p.model;
 GRANT SELECT ON managed.status TO managed_models_user;
 
