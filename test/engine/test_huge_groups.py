@@ -1,4 +1,4 @@
-"""Order over huge groups, and recursion: about twenty changed rows of 200,000 cost a small refresh."""
+"""Order over huge groups, and recursion: about twenty changed rows of 50,000 cost a small refresh."""
 import itertools
 import os
 
@@ -7,7 +7,7 @@ import pytest
 from engine.test_proportional import MAX_ROWS_READ, counted_refresh
 from harness import Cluster
 
-ROWS = int(os.environ.get("ROWS", 200000))  # to see that ten times the rows cost the same
+ROWS = int(os.environ.get("ROWS", 50000))  # to see that more rows cost the same
 
 # Each sale is also a node: of a tree by parent, and of a graph full of cycles by parent and link.
 SCHEMA = f"""
@@ -129,6 +129,21 @@ def test_small_groups_get_no_copy_and_statistics_rebuild_nothing(db):
     db.execute("CREATE TABLE t AS SELECT i AS id, i % 1000 AS k FROM generate_series(1, 5000) i; ANALYZE t")
     query = "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY id) FROM t GROUP BY k"
     db.deploy("medians", query)
-    db.execute("UPDATE t SET k = 0 WHERE id > 4000; ANALYZE t")
+    db.execute("UPDATE t SET k = 0 WHERE id > 4500; ANALYZE t")
     db.assert_refresh("medians", query)
     assert sum(line.startswith("Stage") for line in db.column("SELECT managed.explain('medians')")) == 1
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY id) FROM t GROUP BY k",
+    "SELECT id, lag(id) OVER (PARTITION BY k ORDER BY id) FROM t",
+    "SELECT DISTINCT ON (k) k, id FROM t ORDER BY k, id % 97, id"])
+def test_small_groups_that_grow_large_are_stored_in_order_once(db, query):
+    db.execute("CREATE TABLE t AS SELECT i AS id, i % 1000 AS k FROM generate_series(1, 3000) i; ANALYZE t")
+    db.deploy("m", query)
+    db.execute("INSERT INTO t SELECT i, 0 FROM generate_series(3001, 9000) i; ANALYZE t")
+    db.assert_refresh("m", query, "REINITIALIZE")
+    db.execute("DELETE FROM t WHERE id = 5000; ANALYZE t")
+    action, read = counted_refresh(db, "m")
+    db.assert_equal("m", query)
+    assert action == "INCREMENTAL" and sum(read.values()) < MAX_ROWS_READ

@@ -52,4 +52,7 @@ extern List *mm_subquery_seeks(const Atom *atom);
 extern bool mm_groups_are_small(const Atom *atom);
 extern bool mm_has_small_groups(const Term *arm, List *keys);
 
+/* Whether they show some key to have many times more than that */
+extern bool mm_groups_are_large(const Atom *atom);
+
 #endif

@@ -1,6 +1,6 @@
 /*
  * statistics.c
- *		Whether the groups of an operator are known to be small.
+ *		Whether the groups of an operator are known to be small, or to be large.
  *
  * The last order of each customer is found as fast among the customer's ten orders as
  * along an index, and needs no copy of them.  The last order of each status is not.
@@ -19,6 +19,12 @@
 #include "delta/lookup/lookups.h"
 
 #define MAX_SMALL_GROUP 200
+
+/* So far above it that the luck of a sample does not take a group from one to the other.
+ */
+#define MIN_LARGE_GROUP 1000
+
+#define UNKNOWN (-1)
 
 /* A smaller table has yet to show what it will be like. */
 #define MIN_TELLING_ROWS 2000
@@ -63,8 +69,8 @@ largest_share(const Source *source, AttrNumber column)
 }
 
 /* A key of a small table takes its share of the largest that it is joined to. */
-bool
-mm_has_small_groups(const Term *arm, List *keys)
+static double
+largest_group(const Term *arm, List *keys)
 {
 	double rows = 0;
 	double share = 1;
@@ -74,13 +80,30 @@ mm_has_small_groups(const Term *arm, List *keys)
 		if (atom->input == NULL || mm_is_single_row(atom))
 			continue;
 		if (atom->input->source == NULL || analyzed_rows(atom->input->source) < 0)
-			return false;
+			return UNKNOWN;
 		rows = Max(rows, analyzed_rows(atom->input->source));
 		foreach_item(Var, key, keys)
 			if (IsA(key, Var) && key->varno == atom->id)
 				share = Min(share, largest_share(atom->input->source, key->varattno));
 	}
-	return rows >= MIN_TELLING_ROWS && rows * share <= MAX_SMALL_GROUP;
+	return rows >= MIN_TELLING_ROWS ? rows * share : UNKNOWN;
+}
+
+bool
+mm_has_small_groups(const Term *arm, List *keys)
+{
+	double rows = largest_group(arm, keys);
+
+	return rows != UNKNOWN && rows <= MAX_SMALL_GROUP;
+}
+
+bool
+mm_groups_are_large(const Atom *atom)
+{
+	foreach_item(Term, arm, atom->rows->arms)
+		if (largest_group(arm, mm_arm_keys(atom, arm)) >= MIN_LARGE_GROUP)
+			return true;
+	return false;
 }
 
 bool
