@@ -64,6 +64,13 @@ at + interval '1 day' > now();
 at + interval '1 month' < now();
 day + 3 > now();
 at + n * interval '1 day' > now();
+interval '1 month' + at < now();
+3 + day > current_date;
+extract(epoch FROM at) > extract(epoch FROM now()) - 86400;
+date_part('epoch', at + interval '1 day') <= extract(epoch FROM now())::bigint;
+tstzrange(now() - interval '1 day', now()) @> at;
+day <@ daterange(current_date - 7, NULL, '()');
+local <@ tsrange(date_trunc('month', localtimestamp), localtimestamp, '[]');
 open @> now();
 coalesce(at, 'infinity') > now() OR n = 1;
 at > (SELECT now() - interval '1 day');
@@ -177,6 +184,7 @@ def test_auto_calls_it_full_when_midnight_changes_every_row(db):
     ("SELECT who, avg(now() - at) FROM events GROUP BY 1", "round it"),
     ("SELECT d, count(*) FROM generate_series(now() - '1 day'::interval, now(), '1 hour') d JOIN events ON at < d "
      "GROUP BY 1", "round it"),
+    ("SELECT id, (SELECT max(at) > now() FROM events WHERE who = u.id) FROM users u", "compare it outside"),
     ("SELECT who FROM events GROUP BY 1 ORDER BY 1 LIMIT extract(day FROM now())", "use a constant"),
     ("SELECT id FROM events WHERE day < 'today'", "write now() or current_date")])
 def test_what_stays_full_says_what_to_change(db, query, advice):
@@ -185,6 +193,15 @@ def test_what_stays_full_says_what_to_change(db, query, advice):
     assert advice in db.value("SELECT refresh_mode_reason FROM managed.status")
     db.execute(clock("2024-03-02 00:00+01"))
     db.assert_refresh("m", at_test_clock(query), "FULL")
+
+
+@pytest.mark.parametrize("expiry, advice", [("at + n * interval '1 day'", "by a scan"),
+                                            ("local + n * interval '1 day'", "CREATE INDEX")])
+def test_explain_names_an_index_or_admits_to_a_scan(db, expiry, advice):
+    db.execute(SETUP)
+    db.deploy("m", f"SELECT id FROM events WHERE {expiry} > now()")
+    explanation = "\n".join(db.column("SELECT managed.explain('m')"))
+    assert [words for words in ("by a scan", "CREATE INDEX") if words in explanation] == [advice]
 
 
 def test_only_a_superuser_sets_the_clock(db):

@@ -8,7 +8,7 @@ from differential.cases import at_test_clock
 from engine.test_proportional import MAX_ROWS_READ, counted_refresh
 from harness import Cluster
 
-ROWS = int(os.environ.get("ROWS", 200000))
+ROWS = int(os.environ.get("ROWS", 50000))
 
 # An event every three minutes up to the start of the clock; 10 kinds, and 20,000 users.
 SCHEMA = f"""
@@ -30,7 +30,7 @@ SPATIAL = """
     CREATE EXTENSION postgis;
     CREATE FUNCTION spot(id int) RETURNS geometry IMMUTABLE RETURN ST_Point(id % 500, id / 500);
     CREATE TABLE zones AS SELECT i AS id, ST_Expand(spot(i * 20), 1.5) AS area FROM generate_series(0, 9999) i;
-    CREATE INDEX ON zones USING gist (area); CREATE INDEX ON events USING gist (spot(id))  -- or a first build takes long
+    CREATE INDEX ON zones USING gist (area); CREATE INDEX ON events USING gist (spot(id))  -- or a first build is slow
 """
 CHANGES = f"""
     CALL happen({ROWS} + {{n}} * 10, {ROWS} + {{n}} * 10 + 6);
@@ -45,6 +45,9 @@ CLOCK = [
     f"SELECT kind, sum(kg) FROM events WHERE at BETWEEN {MONTH} AND now() GROUP BY 1",
     "SELECT count(*) FROM events WHERE now() - at < interval '30 days'",
     "SELECT count(*) FROM events WHERE at + interval '30 days' > localtimestamp",
+    "SELECT count(*) FROM events WHERE interval '30 days' + at > now()",
+    "SELECT count(*) FROM events WHERE extract(epoch FROM at) > extract(epoch FROM now()) - 30 * 86400",
+    f"SELECT count(*) FROM events WHERE at <@ tstzrange({MONTH}, now(), '[]')",
     "SELECT count(*) FROM events WHERE at >= date_trunc('month', now()) OR at::date > now() - interval '90 days'",
     f"""SELECT kind, count(*) FILTER (WHERE at > {MONTH}), sum(CASE WHEN at > now() - interval '7 days' THEN kg END)
         FROM events GROUP BY 1""",

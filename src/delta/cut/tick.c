@@ -204,17 +204,39 @@ place_of(const Program *program, const Stage *stage, const Tick *tick,
 	return "every row";
 }
 
+/* A Tick sees no comparison with a column that its own atoms do not have. */
+static bool
+is_only_compared(const Stage *stage, const Node *reading)
+{
+	foreach_item(Term, arm, stage->arms)
+		if (list_member(mm_clock_uses(list_make3(arm->quals, arm->outputs,
+												 all_expressions(arm->atoms)),
+									  mm_atom_ids(mm_all_atoms(arm))),
+						reading))
+			return false;
+	return true;
+}
+
 /* Computing all the rows again at each refresh is a full refresh, and is called one. */
 static void
 check_readings(Program *program, const Stage *stage, const Tick *tick)
 {
 	foreach_item(Node, use, tick->uses)
-		if (tick->spans_sources && mm_is_reading(use) && !mm_moves_in_steps(use))
+	{
+		if (!tick->spans_sources || !mm_is_reading(use) || mm_moves_in_steps(use))
+			continue;
+		if (is_only_compared(stage, use))
+			mm_refuse(
+				program,
+				"now() or the like is compared with a value that a subquery computes "
+				"for each row; select that value, and compare it outside the subquery");
+		else
 			mm_refuse(program,
 					  psprintf("now() or the like is used outside a comparison, so the "
 							   "clock changes %s at each refresh; round it, as "
 							   "current_date does, or move that part to a VIEW model",
 							   place_of(program, stage, tick, use)));
+	}
 }
 
 void

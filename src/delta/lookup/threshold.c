@@ -88,20 +88,24 @@ move_shift(Threshold *threshold)
 {
 	Node *sum = threshold->operand;
 	bool adds = is_operator(sum, "+");
+	bool is_commuted = adds && mm_is_time(exprType(get_rightop(sum)));
+	Node *time;
+	Node *shift;
 	const Const *days;
 	const Const *span;
 	Interval amount;
 
-	if ((!adds && !is_operator(sum, "-")) || !mm_is_time(exprType(sum)) ||
-		!mm_is_time(exprType(get_leftop(sum))))
+	if ((!adds && !is_operator(sum, "-")) || !mm_is_time(exprType(sum)))
 		return;
-	days = constant_of(get_rightop(sum), INT4OID);
-	span = constant_of(get_rightop(sum), INTERVALOID);
-	if (days == NULL && span == NULL)
+	time = is_commuted ? get_rightop(sum) : get_leftop(sum);
+	shift = is_commuted ? get_leftop(sum) : get_rightop(sum);
+	days = constant_of(shift, INT4OID);
+	span = constant_of(shift, INTERVALOID);
+	if (!mm_is_time(exprType(time)) || (days == NULL && span == NULL))
 		return;
 	amount = span ? *DatumGetIntervalP(span->constvalue)
 				  : (Interval){.day = DatumGetInt32(days->constvalue)};
-	threshold->operand = without_widening(get_leftop(sum));
+	threshold->operand = without_widening(time);
 	threshold->slack += amount.month != 0 ? MONTH_SLACK : 0;
 	if (amount.month != 0 || amount.day != 0 ||
 		exprType(sum) != exprType(threshold->value))
@@ -111,12 +115,33 @@ move_shift(Threshold *threshold)
 	move_shift(threshold);
 }
 
+/* In "extract(epoch FROM ts) > seconds", makes a time of the seconds. */
+static void
+move_epoch(Threshold *threshold)
+{
+	const FuncExpr *call = (FuncExpr *) threshold->operand;
+	Oid seconds = exprType(threshold->value);
+	const Const *unit;
+
+	if (!IsA(call, FuncExpr) || TypeCategory(seconds) != TYPCATEGORY_NUMERIC ||
+		(call->funcid != F_EXTRACT_TEXT_TIMESTAMPTZ &&
+		 call->funcid != F_DATE_PART_TEXT_TIMESTAMPTZ) ||
+		(unit = constant_of(linitial(call->args), TEXTOID)) == NULL ||
+		pg_strcasecmp(TextDatumGetCString(unit->constvalue), "epoch") != 0)
+		return;
+	threshold->operand = without_widening(lsecond(call->args));
+	threshold->value =
+		mm_call(F_TO_TIMESTAMP_FLOAT8, list_make1(mm_cast(threshold->value, FLOAT8OID)));
+	threshold->slack += USECS_PER_SEC;
+}
+
 static List *
 threshold_at(Node *operand, Node *value, int64 slack)
 {
 	Threshold *threshold = palloc(sizeof(Threshold));
 
 	*threshold = (Threshold){without_widening(operand), value, slack};
+	move_epoch(threshold);
 	move_shift(threshold);
 	return list_make1(threshold);
 }
@@ -271,6 +296,34 @@ solve_containment(Node *range, Node *reading)
 	return thresholds;
 }
 
+/* In "tstzrange(now() - '1 day', now()) @> ts", it is the ends that move. */
+static List *
+solve_moving_range(Node *range, Node *element)
+{
+	static const Oid constructors[] = {F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ,
+									   F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ_TEXT,
+									   F_TSRANGE_TIMESTAMP_TIMESTAMP,
+									   F_TSRANGE_TIMESTAMP_TIMESTAMP_TEXT,
+									   F_DATERANGE_DATE_DATE,
+									   F_DATERANGE_DATE_DATE_TEXT};
+	bool is_constructed = false;
+	List *thresholds = NIL;
+
+	for (size_t i = 0; i < lengthof(constructors) && IsA(range, FuncExpr); i++)
+		is_constructed |= ((FuncExpr *) range)->funcid == constructors[i];
+	if (!is_constructed)
+		return NIL;
+	foreach_item(Node, end, ((FuncExpr *) range)->args)
+	{
+		if (!mm_reads_instant(end))
+			continue;
+		if (!mm_is_reading(end) || !mm_is_time(exprType(end)))
+			return NIL;
+		thresholds = list_concat(thresholds, threshold_at(element, end, 0));
+	}
+	return thresholds;
+}
+
 /* The Thresholds, at one of which the use must turn; NIL if none are known. */
 static List *
 solve(Node *use)
@@ -286,10 +339,10 @@ solve(Node *use)
 	fixed = moving == get_leftop(use) ? get_rightop(use) : get_leftop(use);
 	if (mm_reads_instant(fixed))
 		return NIL;
-	if (type_is_range(exprType(fixed)) &&
-		(get_opcode(((OpExpr *) use)->opno) == F_RANGE_CONTAINS_ELEM ||
-		 get_opcode(((OpExpr *) use)->opno) == F_ELEM_CONTAINED_BY_RANGE))
-		return solve_containment(fixed, moving);
+	if (get_opcode(((OpExpr *) use)->opno) == F_RANGE_CONTAINS_ELEM ||
+		get_opcode(((OpExpr *) use)->opno) == F_ELEM_CONTAINED_BY_RANGE)
+		return type_is_range(exprType(fixed)) ? solve_containment(fixed, moving)
+											  : solve_moving_range(moving, fixed);
 	if (!is_ordered_comparison(use))
 		return NIL;
 	thresholds = mm_is_reading(moving) ? NIL : solve_distance(moving, fixed);
@@ -307,11 +360,12 @@ mm_threshold_operands(Node *use)
 	{
 		Bitmapset *atoms = mm_expression_references(threshold->operand);
 		Range *range = mm_key_range(threshold->operand);
+		Node *indexed = range ? (Node *) range->column : threshold->operand;
 
 		if (bms_membership(atoms) == BMS_SINGLETON &&
+			!contain_mutable_functions(indexed) &&
 			!bms_overlap(atoms, mm_expression_references(threshold->value)))
-			operands =
-				lappend(operands, range ? (Node *) range->column : threshold->operand);
+			operands = lappend(operands, indexed);
 	}
 	return operands;
 }
