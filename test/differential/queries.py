@@ -421,9 +421,22 @@ class Generator(Clock, Orders, Expressions):
             return Select(f"{sql} CYCLE c1 SET c{len(types) + 1} USING path", [*types, "bool"])
         return Select(sql, types)
 
+    @part
+    def walk(self, name, depth):
+        """From one node, along edges either way, so that a node which loses its shortest path often has another."""
+        last = self.aliased(name, Select("", ["int"]).named(self.alias("r")))
+        edges = self.item(depth - 1)
+        node, one, other = last.scope[0].sql, self.term("int", edges.scope).sql, self.term("int", edges.scope).sql
+        return Select(f"(SELECT {self.choices.pick((0, 1, 2))} AS c1 UNION "
+                      f"SELECT (CASE WHEN {node} = {one} THEN {other} ELSE {one} END % 7)::int "
+                      f"FROM {last.sql}, {edges.sql} WHERE {node} IN ({one}, {other}))", ["int"])
+
     def with_query(self, depth, types, recursive):
         name = self.alias("w")
-        definition = self.recursion(name, depth) if recursive else self.query(depth - 1)
+        if recursive:
+            definition = self.choices.pick((self.recursion, self.walk), (2, 1))(name, depth)
+        else:
+            definition = self.query(depth - 1)
         relations = self.relations
         self.relations = [definition.named(name)] * len(relations) + relations
         body = self.select(depth, types)

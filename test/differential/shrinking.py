@@ -78,8 +78,10 @@ class Shrinker:
 
     def accepts(self, case):
         """Adopts the case if it is shorter and fails as the trial did."""
+        if len(self.tried) >= self.attempts:
+            return False
         text = str(case)
-        if len(text) >= len(str(self.case)) or text in self.tried or len(self.tried) >= self.attempts:
+        if len(text) >= len(str(self.case)) or text in self.tried:
             return False
         self.tried.add(text)
         failure = run_case(self.cluster, case)
