@@ -46,7 +46,7 @@ columns_to_log(const Subscription *subscription)
 		else
 			columns = bms_add_range(columns, 1, desc->natts);
 	}
-	table_close(table, NoLock);
+	table_close(table, AccessShareLock);
 	return columns;
 }
 

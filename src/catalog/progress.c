@@ -16,7 +16,7 @@ mm_catalog_record_progress(const Progress *progress, const HistoryEntry *outcome
 {
 	bool changed = outcome->rows_inserted > 0 || outcome->rows_deleted > 0;
 	bool counts =
-		outcome->action != ACTION_NO_DATA || strcmp(outcome->trigger, "SCHEDULED") != 0;
+		outcome->action != ACTION_NO_DATA || outcome->trigger != REFRESH_ON_SCHEDULE;
 	bool full = outcome->action == ACTION_FULL || outcome->action == ACTION_REINITIALIZE;
 	Argument duration = mm_arg_interval(outcome->duration);
 

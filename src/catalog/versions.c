@@ -56,11 +56,15 @@ mm_action_name(RefreshAction action)
 void
 mm_catalog_add_history(const HistoryEntry *entry)
 {
+	static const char *const triggers[] = {[REFRESH_ON_CREATION] = "CREATION",
+										   [REFRESH_ON_SCHEDULE] = "SCHEDULED",
+										   [REFRESH_ON_DEMAND] = "MANUAL"};
+
 	mm_catalog_run(
 		"INSERT INTO managed_internal.history (version_id, trigger, action, state, reason,"
 		"  data_timestamp, started_at, duration, rows_inserted, rows_deleted, error)"
 		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-		mm_arg_int64(entry->version_id), mm_arg_text(entry->trigger),
+		mm_arg_int64(entry->version_id), mm_arg_text(triggers[entry->trigger]),
 		mm_arg_text(mm_action_name(entry->action)), mm_arg_text(entry->state),
 		mm_arg_text(entry->reason), mm_arg_timestamp(entry->data_timestamp),
 		mm_arg_timestamp(entry->started_at), mm_arg_interval(entry->duration),

@@ -27,6 +27,14 @@ typedef struct Version
 	bool began_empty;			/* its table was deployed before that refresh */
 } Version;
 
+/* What started a refresh. */
+typedef enum RefreshTrigger
+{
+	REFRESH_ON_CREATION,
+	REFRESH_ON_SCHEDULE,
+	REFRESH_ON_DEMAND
+} RefreshTrigger;
+
 /* What a refresh did. */
 typedef enum RefreshAction
 {
@@ -42,7 +50,7 @@ typedef struct HistoryEntry
 {
 	int version_id;
 	const char *model; /* not stored */
-	const char *trigger;
+	RefreshTrigger trigger;
 	RefreshAction action;
 	const char *state;
 	const char *reason;

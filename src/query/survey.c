@@ -25,6 +25,7 @@
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -57,6 +58,7 @@
 typedef struct Walk
 {
 	Survey *survey;
+	LOCKMODE partitions;
 	List *views;		/* OIDs of those being inlined, innermost first */
 	Oid view_owner;		/* of the innermost, whose policies may apply */
 	bool in_window;		/* so the next relation is lent to the role */
@@ -100,17 +102,28 @@ mm_is_model_table(Oid relid)
 	return get_rel_namespace(relid) == get_namespace_oid(DATA_SCHEMA, false);
 }
 
-List *
-mm_source_members(Oid relid, bool inherited)
+/* A partition cannot go while its parent is locked, but a child by inheritance can. */
+static List *
+list_members(Oid relid, bool inherited, LOCKMODE partitions)
 {
+	LOCKMODE mode = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ? partitions
+																		: AccessShareLock;
 	List *members = NIL;
 	ListCell *cell;
 
-	foreach(cell, inherited ? find_all_inheritors(relid, AccessShareLock, NULL)
-							: list_make1_oid(relid))
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+	foreach(cell,
+			inherited ? find_all_inheritors(relid, mode, NULL) : list_make1_oid(relid))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		else
 			members = lappend_oid(members, lfirst_oid(cell));
 	return members;
+}
+
+List *
+mm_source_members(Oid relid, bool inherited)
+{
+	return list_members(relid, inherited, AccessShareLock);
 }
 
 /* The attribute numbers that a range table entry reads, a whole row spelt out. */
@@ -203,7 +216,7 @@ find_source(Walk *walk, Oid relid, bool inherited)
 	source = palloc0(sizeof(Source));
 	source->relid = relid;
 	source->inherited = inherited;
-	source->members = mm_source_members(relid, inherited);
+	source->members = list_members(relid, inherited, walk->partitions);
 	survey->sources = lappend(survey->sources, source);
 	survey->relations =
 		list_concat(survey->relations, find_all_inheritors(relid, NoLock, NULL));
@@ -578,10 +591,10 @@ walk_node(Node *node, Walk *walk)
 }
 
 Survey *
-mm_survey(const Analysis *analysis)
+mm_survey_locking(const Analysis *analysis, LOCKMODE partitions)
 {
 	Survey *survey = palloc0(sizeof(Survey));
-	Walk walk = {survey};
+	Walk walk = {survey, partitions};
 
 	mm_require_model_identity();
 	initStringInfo(&survey->signature);
@@ -593,4 +606,10 @@ mm_survey(const Analysis *analysis)
 		mm_sign_source(survey, source);
 	mm_sign_language(survey);
 	return survey;
+}
+
+Survey *
+mm_survey(const Analysis *analysis)
+{
+	return mm_survey_locking(analysis, AccessShareLock);
 }

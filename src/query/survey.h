@@ -5,6 +5,8 @@
 #ifndef MM_SURVEY_H
 #define MM_SURVEY_H
 
+#include "storage/lockdefs.h"
+
 #include "query/analysis.h"
 
 /* A table that the query reads, with its descendants unless it says ONLY. */
@@ -41,6 +43,12 @@ typedef struct Survey
  * Leaves every source locked.
  */
 extern Survey *mm_survey(const Analysis *analysis);
+
+/*
+ * With NoLock the partitions that hold rows are left unlocked, and only an invalidation
+ * of "relations" tells that one has been altered.
+ */
+extern Survey *mm_survey_locking(const Analysis *analysis, LOCKMODE partitions);
 
 /* The tables that hold the rows of a source now. */
 extern List *mm_source_members(Oid relid, bool inherited);

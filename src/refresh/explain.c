@@ -207,7 +207,8 @@ mm_sql_explain(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 	}
 
-	binding = mm_binding_compile(version, mm_summary_read(version).choices);
+	binding =
+		mm_binding_compile(version, mm_summary_read(version).choices, AccessShareLock);
 	previous = mm_become_model(model);
 	if (binding->program != NULL)
 		explain_program(result, binding->program);

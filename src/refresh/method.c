@@ -58,7 +58,7 @@ static Binding *
 start_over(Job *job)
 {
 	const Version *version = job->version;
-	Binding *draft = mm_binding_compile(version, NULL);
+	Binding *draft = mm_binding_compile(version, NULL, AccessShareLock);
 	List *subscriptions = mm_binding_subscriptions(draft);
 	Binding *binding;
 	bool settled = true;

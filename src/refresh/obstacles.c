@@ -116,7 +116,7 @@ try_version(void *arg)
 	analysis = mm_model_analyze(trial->model, parents);
 	if (trial->model->kind != KIND_VIEW)
 		mm_require_steady_policies(trial->model, analysis);
-	(void) check_calls((Node *) mm_survey(analysis)->query, NULL);
+	(void) check_calls((Node *) mm_survey_locking(analysis, NoLock)->query, NULL);
 	if (mm_same_columns(stored_columns(trial->version), analysis->columns))
 		return;
 	trial->new_columns = analysis->columns;

@@ -294,7 +294,7 @@ prepare(Refresh *refresh, RefreshStep *step)
 		prepare_load(step);
 	else
 	{
-		Binding *binding = mm_binding_compile(job->version, NULL);
+		Binding *binding = mm_binding_compile(job->version, NULL, AccessShareLock);
 
 		(void) mm_storage_provide(job->version, job->model, binding);
 		mm_catalog_record_deferral(step->id, binding->refusal);
@@ -358,9 +358,6 @@ note_changes(RefreshStep *step, const HistoryEntry *outcome)
 static void
 run(Refresh *refresh, RefreshStep *step)
 {
-	static const char *const triggers[] = {[REFRESH_ON_CREATION] = "CREATION",
-										   [REFRESH_ON_SCHEDULE] = "SCHEDULED",
-										   [REFRESH_ON_DEMAND] = "MANUAL"};
 	const RefreshRequest *request = refresh->request;
 	HistoryEntry *outcome = palloc0(sizeof(HistoryEntry));
 	MemoryContext memory = AllocSetContextCreate(
@@ -369,7 +366,7 @@ run(Refresh *refresh, RefreshStep *step)
 
 	outcome->version_id = step->id;
 	outcome->model = step->job.version->model;
-	outcome->trigger = triggers[request->trigger];
+	outcome->trigger = request->trigger;
 	outcome->data_timestamp = refresh->instant;
 	outcome->started_at = GetCurrentTimestamp();
 	if (request->before_version != NULL)

@@ -8,13 +8,6 @@
 #include "catalog/versions.h"
 #include "query/analysis.h"
 
-typedef enum RefreshTrigger
-{
-	REFRESH_ON_CREATION,
-	REFRESH_ON_SCHEDULE,
-	REFRESH_ON_DEMAND
-} RefreshTrigger;
-
 typedef struct RefreshRequest
 {
 	List *versions; /* ids */

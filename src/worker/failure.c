@@ -94,7 +94,7 @@ add_history(const Schedule *schedule, const Task *culprit, const char *text,
 {
 	HistoryEntry entry = {
 		.version_id = culprit->version->id,
-		.trigger = "SCHEDULED",
+		.trigger = REFRESH_ON_SCHEDULE,
 		.state = "FAILED",
 		.started_at = started_at,
 		.duration = GetCurrentTimestamp() - started_at,

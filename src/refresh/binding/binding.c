@@ -292,7 +292,7 @@ bind_frozen_region(Binding *binding, const Model *model)
 }
 
 Binding *
-mm_binding_compile(const Version *version, const char *choices)
+mm_binding_compile(const Version *version, const char *choices, LOCKMODE partitions)
 {
 	MemoryContext memory = AllocSetContextCreate(
 		CurrentMemoryContext, "managed_models binding", ALLOCSET_START_SMALL_SIZES);
@@ -308,7 +308,7 @@ mm_binding_compile(const Version *version, const char *choices)
 	binding->resolution = mm_resolve(version, model, true);
 
 	previous = mm_become_model(model);
-	binding->survey = mm_survey(binding->resolution->analysis);
+	binding->survey = mm_survey_locking(binding->resolution->analysis, partitions);
 	if (binding->survey->untracked != NULL)
 		mm_require_steady_policies(model, binding->resolution->analysis);
 	bind_frozen_region(binding, model);

@@ -56,9 +56,11 @@ typedef struct Binding
 
 /*
  * Compiles in a new memory context under the current one.  Read-only; leaves
- * the sources locked.  "choices" are as for mm_program_compile.
+ * the sources locked.  "choices" are as for mm_program_compile, and "partitions" as for
+ * mm_survey_locking.
  */
-extern Binding *mm_binding_compile(const Version *version, const char *choices);
+extern Binding *mm_binding_compile(const Version *version, const char *choices,
+								   LOCKMODE partitions);
 
 /* The log that a locked table would have as a member of the input. */
 extern MemberLog *mm_input_log(const Input *input, Oid member);

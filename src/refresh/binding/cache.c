@@ -187,7 +187,7 @@ mm_cache_take(const Version *version, const char *choices, LOCKMODE mode)
 		sweep();
 
 	began = invalidations;
-	binding = mm_binding_compile(version, choices);
+	binding = mm_binding_compile(version, choices, mode);
 	binding->compiled_at = began;
 	binding->is_outdated = !has_latest_members(binding);
 	if (mode != NoLock)
