@@ -57,16 +57,19 @@ mm_catalog_live_versions(void)
 	return versions;
 }
 
+/* $2 is this database. */
+#define ROLE_TIMEOUT(role)                                                               \
+	"(SELECT split_part(setting, '=', 2)"                                                \
+	" FROM pg_db_role_setting, unnest(setconfig) AS setting"                             \
+	" WHERE setrole = " role " AND setdatabase IN (0, $2)"                               \
+	"   AND starts_with(setting, 'managed_models.refresh_timeout=')"                     \
+	" ORDER BY setdatabase DESC LIMIT 1) AS role_timeout"
+
 LiveVersion *
 mm_catalog_live_version(int id)
 {
 	List *rows =
-		mm_catalog_run("SELECT live.*, (SELECT split_part(setting, '=', 2)"
-					   "   FROM pg_db_role_setting, unnest(setconfig) AS setting"
-					   "   WHERE setrole = live.role AND setdatabase IN (0, $2)"
-					   "     AND starts_with(setting, 'managed_models.refresh_timeout=')"
-					   "   ORDER BY setdatabase DESC LIMIT 1) AS role_timeout"
-					   " FROM (" LIVE_VERSION ") AS live",
+		mm_catalog_run("SELECT *, " ROLE_TIMEOUT("role") " FROM (" LIVE_VERSION ") v",
 					   mm_arg_int64(id), mm_arg_oid(MyDatabaseId));
 	LiveVersion *version;
 
@@ -75,6 +78,15 @@ mm_catalog_live_version(int id)
 	version = live_version(linitial(rows));
 	version->role_timeout = mm_row_text(linitial(rows), "role_timeout");
 	return version;
+}
+
+char *
+mm_catalog_role_timeout(Oid role)
+{
+	List *rows = mm_catalog_run("SELECT " ROLE_TIMEOUT("$1"), mm_arg_oid(role),
+								mm_arg_oid(MyDatabaseId));
+
+	return mm_row_text(linitial(rows), "role_timeout");
 }
 
 List *

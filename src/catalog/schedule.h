@@ -36,6 +36,9 @@ extern List *mm_catalog_live_versions(void);
 /* NULL if it is not live any more. */
 extern LiveVersion *mm_catalog_live_version(int id);
 
+/* The refresh_timeout that ALTER ROLE has set for this database, or NULL. */
+extern char *mm_catalog_role_timeout(Oid role);
+
 /* Of every version, live or not. */
 extern List *mm_catalog_version_ids(void);
 

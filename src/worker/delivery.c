@@ -9,11 +9,13 @@
 #include "utils/acl.h"
 #include "utils/timestamp.h"
 
+#include "catalog/schedule.h"
 #include "common/lists.h"
 #include "feed/destination.h"
 #include "worker/delivery.h"
 #include "worker/pool.h"
 #include "worker/session.h"
+#include "worker/time_limit.h"
 
 /* A failed delivery rests this many times as long as it took, within these bounds. */
 #define REST_FACTOR 10
@@ -24,9 +26,12 @@
 #define CONTENTION_GRACE SECONDS(2)
 
 static void
-deliver(void *feed)
+deliver(void *arg)
 {
+	const Feed *feed = arg;
+
 	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
+	mm_time_limit_start(mm_catalog_role_timeout(get_role_oid(feed->role, false)));
 	mm_destination_deliver(feed);
 }
 
@@ -58,6 +63,7 @@ attempt_delivery(Feed *feed)
 	(void) mm_pool_begin_job(get_role_oid(feed->role, true), false);
 	pgstat_report_activity(STATE_RUNNING, psprintf("deliver feed %s", feed->name));
 	error = mm_session_attempt(deliver, feed);
+	mm_time_limit_stop(error);
 	mm_pool_end_job();
 	feed->retry_at = DT_NOEND;
 	if (error != NULL)

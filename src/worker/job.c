@@ -148,7 +148,7 @@ before_version(const Version *version, void *arg)
 	foreach_task(task, job->schedule, job->running)
 	{
 		if (task->version->id == version->id)
-			mm_time_limit_start(task->version);
+			mm_time_limit_start(task->version->role_timeout);
 	}
 }
 
@@ -158,7 +158,7 @@ refresh(void *arg)
 	ScheduledRun *job = arg;
 
 	mm_session_limit_lock_waits(BRIEF_LOCK_WAIT);
-	mm_time_limit_start(job->target->version);
+	mm_time_limit_start(job->target->version->role_timeout);
 	job->results = mm_refresh(&job->request);
 }
 

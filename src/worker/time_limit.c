@@ -1,6 +1,6 @@
 /*
  * time_limit.c
- *		Ending a scheduled refresh that outlasts managed_models.refresh_timeout.
+ *		Ending a refresh or a delivery that outlasts managed_models.refresh_timeout.
  */
 #include "postgres.h"
 
@@ -31,13 +31,12 @@ cancel_refresh(void)
 }
 
 void
-mm_time_limit_start(const LiveVersion *version)
+mm_time_limit_start(const char *role_timeout)
 {
 	if (timer == MAX_TIMEOUTS)
 		timer = RegisterTimeout(USER_TIMEOUT, cancel_refresh);
 	mm_time_limit_stop(NULL);
-	if (version->role_timeout == NULL ||
-		!parse_int(version->role_timeout, &limit, GUC_UNIT_MS, NULL))
+	if (role_timeout == NULL || !parse_int(role_timeout, &limit, GUC_UNIT_MS, NULL))
 		limit = mm_refresh_timeout;
 	if (limit > 0)
 		enable_timeout_every(

@@ -113,3 +113,17 @@ def test_the_destination_is_written_as_the_creator_even_by_deferred_triggers(db)
     wait_for_problem(creator, "permission denied")
     assert db.value("SELECT count(*) FROM copy") == 3
     assert "shown only to members" in problems(db.connect(db.create_role()))["feeds"]
+
+
+@pytest.mark.parametrize("right", ["SELECT ON m", "INSERT ON app.copy", "USAGE ON SCHEMA app"])
+def test_a_revoke_stops_the_deliveries(db, right):
+    role = db.create_role()
+    db.execute(f"""CREATE SCHEMA app; CREATE TABLE app.copy (LIKE m); CREATE VIEW copy AS TABLE app.copy;
+                   GRANT USAGE ON SCHEMA app TO {role}; GRANT ALL ON app.copy TO {role}; GRANT SELECT ON m TO {role}""")
+    db.connect(role).execute("SELECT managed.create_feed('f', 'm', destination => 'app.copy')")
+    wait_for_copy(db)
+    db.execute(f"REVOKE {right} FROM {role}; INSERT INTO t VALUES (4, 4)")
+    wait_for_problem(db, "permission denied")
+    assert db.value("SELECT count(*) FROM copy") == 3
+    db.execute(f"GRANT {right} TO {role}")
+    wait_for_copy(db)

@@ -91,7 +91,30 @@ def test_refresh_timeout_ends_a_runaway(db, scope):
     assert scheduled(db, model, "state")[-1] == "SUCCEEDED"
 
 
-def test_probes_hold_the_locks_of_one_model_at_most(db):
+def test_refresh_timeout_ends_a_delivery(db):
+    gate = Gate(db)
+    owner = team(db)
+    db.execute(f"ALTER ROLE {owner.user} SET managed_models.refresh_timeout = '200ms'; INSERT INTO u VALUES (1)")
+    owner.deploy("m", "TABLE u")
+    gate.shut()
+    owner.execute("CREATE TABLE copy (v bigint CHECK (gated(v) > 0));"
+                  "SELECT managed.create_feed('f', 'm', destination => 'copy')")
+    assert "refresh_timeout (200 ms)" in db.wait_until("SELECT last_error FROM managed.feeds")
+    gate.open()
+    db.wait_until("SELECT count(*) FROM copy")
+
+
+def test_models_go_on_while_a_member_has_the_definitions_locked(db):
+    model = db.deploy("totals", TOTALS, target_lag=FAST)
+    db.connect(db.create_role()).execute("BEGIN; LOCK managed.models")
+    db.execute("SELECT pg_terminate_backend(pid, 30000) FROM unnest(%s::int[]) AS pid", processes(db))
+    db.execute("SET lock_timeout = '5s'; INSERT INTO t VALUES (1, 1)")
+    wait_until_current(db, model)
+    assert_followed(db, model, TOTALS)
+    assert db.value("SELECT ok FROM managed.health() WHERE name = 'sources'")
+
+
+def test_a_probe_that_compiles_its_model_keeps_no_partition_locked(db):
     for t in range(6):
         db.execute(f"CREATE TABLE t{t} (day int) PARTITION BY LIST (day);" + "".join(
             f"CREATE TABLE t{t}_{p} PARTITION OF t{t} FOR VALUES IN ({p});" for p in range(30)))
@@ -103,7 +126,7 @@ def test_probes_hold_the_locks_of_one_model_at_most(db):
     while not db.value("SELECT min(data_timestamp) > %s FROM managed.status", now):
         most = max(most, db.value("""SELECT coalesce(max(count), 0) FROM (
             SELECT count(*) FROM pg_locks JOIN pg_class ON oid = relation WHERE relispartition GROUP BY pid) s"""))
-    assert most <= 30
+    assert most <= 1
 
 
 def test_idle_databases_stay_current_without_a_worker(new_cluster):
