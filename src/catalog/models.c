@@ -175,11 +175,15 @@ mm_catalog_save_model(const Definition *definition)
 						type, row);
 }
 
-/* An update that changed the query would take the session's settings. */
+/*
+ * An update that changed the query would take the session's settings.  The trigger takes
+ * an insert that has its own for a restore's, and forgets the author.
+ */
 void
 mm_catalog_put_model(const Model *model)
 {
 	const Model *stored = mm_catalog_model(model->name);
+	Oid author = mm_catalog_model_author(model->name);
 
 	if (stored != NULL &&
 		compareJsonbContainers(&stored->row->root, &model->row->root) == 0)
@@ -187,6 +191,8 @@ mm_catalog_put_model(const Model *model)
 	mm_catalog_delete_model(model->name);
 	write_as_caller("INSERT INTO managed.models SELECT ($1).*", models_row_type(),
 					definition_row(model->definition));
+	if (stored != NULL && strcmp(stored->role, model->role) == 0)
+		mm_catalog_record_role(model->name, model->role, author);
 }
 
 void

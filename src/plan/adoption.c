@@ -18,6 +18,7 @@
 
 #include "catalog/adoptee.h"
 #include "catalog/models.h"
+#include "catalog/roles.h"
 #include "common/command.h"
 #include "common/lists.h"
 #include "common/names.h"
@@ -167,6 +168,7 @@ mm_adoption_define(Oid relid, const char *target_lag)
 	copy_indexes(relid, &fields[FIELD_PHYSICAL_PROPERTIES]);
 	mm_submission_check(&submission);
 	mm_catalog_put_model(mm_submission_model(&submission));
+	mm_catalog_record_role(name, fields[FIELD_ROLE].text, GetUserId());
 	return name;
 }
 
