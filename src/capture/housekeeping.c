@@ -292,9 +292,12 @@ mm_capture_collect(bool dry_run)
 	foreach_item(Log, log, logs)
 	{
 		Bitmapset *needed;
+		List *awaited;
 		bool subscribed = mm_catalog_subscribed_columns(log->id, &needed);
 
 		if ((subscribed && bms_equal(needed, log->columns)) || !may_lock_out(log->relid))
+			continue;
+		if (!subscribed && mm_catalog_partition_is_awaited(log->relid, &awaited))
 			continue;
 		if ((dry_run ? !subscribed : collect_table(log->relid)) &&
 			table_exists(log->relid))

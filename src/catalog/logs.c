@@ -9,6 +9,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -254,6 +255,32 @@ mm_catalog_subscribed_columns(int64 log, Bitmapset **columns)
  * A version keeps its subscriptions for an hour after it is retired, so that a
  * rollback in that time can catch it up incrementally.
  */
+/* A version needs the same of all members, so any one of them tells. */
+bool
+mm_catalog_partition_is_awaited(Oid relid, List **columns)
+{
+	List *ancestors =
+		get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	Row *row;
+
+	if (ancestors == NIL)
+		return false;
+	row = linitial(mm_catalog_run(
+		"SELECT count(*) > 0 AS is_awaited,"
+		"       array_remove(array_agg(DISTINCT a.attname::text), NULL) AS names"
+		" FROM managed_internal.progress p CROSS JOIN LATERAL ("
+		"   SELECT l.relid, s.columns FROM managed_internal.subscriptions s"
+		"   JOIN managed_internal.logs l ON l.id = s.log"
+		"   WHERE s.version_id = p.version_id AND pg_partition_root(l.relid) = $2"
+		"   LIMIT 1) m"
+		" LEFT JOIN pg_attribute a"
+		"   ON a.attrelid = m.relid AND a.attnum = ANY (m.columns) AND NOT a.attisdropped"
+		" WHERE p.sources && $1",
+		mm_arg_oids(ancestors), mm_arg_oid(llast_oid(ancestors))));
+	*columns = mm_row_texts(row, "names");
+	return mm_row_bool(row, "is_awaited");
+}
+
 List *
 mm_catalog_retired_subscribers(void)
 {

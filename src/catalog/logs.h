@@ -53,6 +53,12 @@ extern List *mm_catalog_subscribers(int64 log);
 /* False if nothing subscribes; otherwise sets the columns that anything needs. */
 extern bool mm_catalog_subscribed_columns(int64 log, Bitmapset **columns);
 
+/*
+ * Whether it is a partition of a source whose changes some version takes, and so will be
+ * subscribed to.  If so, sets the names of the columns that will be needed.
+ */
+extern bool mm_catalog_partition_is_awaited(Oid relid, List **columns);
+
 /* Ids of versions that still subscribe, long after they were retired. */
 extern List *mm_catalog_retired_subscribers(void);
 

@@ -9,19 +9,24 @@
 
 #include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/obstacles.h"
 #include "common/attempt.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "migration/migration.h"
+#include "model/fingerprint.h"
+#include "model/settings.h"
+#include "query/references.h"
 #include "store/pointer.h"
 #include "store/store.h"
 
 /* A version as it will be after its next refresh. */
 typedef struct Prospect
 {
-	Parent parent;
+	Parent parent;	  /* its columns are NIL until they are needed */
+	List *upstream;	  /* the Prospects that it reads */
 	bool is_affected; /* it reads one of the tables, or a version that does */
 } Prospect;
 
@@ -33,39 +38,69 @@ typedef struct FollowerCheck
 	const LocalPointer *pointer;
 } FollowerCheck;
 
+static Oid
+named_relation(const Model *model, const RangeVar *name)
+{
+	foreach_item(char, schema,
+				 name->schemaname ? list_make1(name->schemaname) : mm_model_path(model))
+	{
+		Oid relid = get_relname_relid(name->relname, get_namespace_oid(schema, true));
+
+		if (OidIsValid(relid))
+			return relid;
+	}
+	return InvalidOid;
+}
+
+/*
+ * Analysing a query locks its sources and can run its role's code, which must not happen
+ * in the migration of a table that it does not read.  So this goes by the names alone.
+ */
 static Prospect *
 prospect_of(FollowerCheck *check, int id)
 {
 	Version *version = mm_catalog_version(id);
 	Prospect *prospect = mm_name_map_get(check->prospects, version->version);
-	List *parents = NIL;
-	Analysis *analysis;
-	Identity previous;
+	Model *model;
 
 	check_stack_depth();
 	if (prospect != NULL)
 		return prospect;
+	model = mm_model_from_jsonb(version->definition);
 	prospect = palloc0(sizeof(Prospect));
-	prospect->parent.model = mm_model_from_jsonb(version->definition);
+	prospect->parent.model = model;
 	for (int i = 0; i < list_length(version->parents); i++)
 	{
 		Prospect *read = prospect_of(check, list_nth_int(version->parents, i));
 
-		parents = lappend(parents, &read->parent);
+		prospect->upstream = lappend(prospect->upstream, read);
 		prospect->is_affected |= read->is_affected;
 	}
-
-	/* A migration is not to wait for tables that it has nothing to do with. */
-	previous = mm_become_model(prospect->parent.model);
-	mm_identity_set("lock_timeout", "10ms");
-	analysis = mm_model_analyze(prospect->parent.model, parents);
-	prospect->parent.columns = analysis->columns;
-	foreach_item(RangeVar, name, analysis->names)
+	foreach_item(Reference, reference, mm_references(mm_model_parse(model)))
 		prospect->is_affected |=
-			list_member_oid(check->tables, RangeVarGetRelid(name, NoLock, true));
-	mm_identity_restore(previous);
+			list_member_oid(check->tables, named_relation(model, reference->name));
 	mm_name_map_put(check->prospects, version->version, prospect);
 	return prospect;
+}
+
+static Parent *
+with_columns(Prospect *prospect)
+{
+	List *parents = NIL;
+	Identity previous;
+
+	check_stack_depth();
+	if (prospect->parent.columns != NIL)
+		return &prospect->parent;
+	foreach_item(Prospect, read, prospect->upstream)
+		parents = lappend(parents, with_columns(read));
+
+	/* A migration is not to wait for the model's other sources. */
+	previous = mm_become_model(prospect->parent.model);
+	mm_identity_set("lock_timeout", "10ms");
+	prospect->parent.columns = mm_model_analyze(prospect->parent.model, parents)->columns;
+	mm_identity_restore(previous);
+	return &prospect->parent;
 }
 
 static void
@@ -76,7 +111,7 @@ check_view(void *arg)
 
 	if (prospect->is_affected)
 		mm_pointer_check_move(check->pointer->model, check->view,
-							  prospect->parent.columns);
+							  with_columns(prospect)->columns);
 }
 
 void
@@ -106,6 +141,6 @@ mm_migration_check_followers(List *tables)
 		check.pointer = mm_pointer_of_view(check.view);
 		if (check.pointer != NULL)
 			mm_migration_report_blocked(check.pointer->model->name,
-										mm_attempt(check_view, &check));
+										mm_rehearse(check_view, &check));
 	}
 }

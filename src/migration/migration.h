@@ -23,6 +23,11 @@ extern const char *mm_migration_relation_name(Node *command);
 /* The OIDs of the tables whose columns a command drops or retypes. */
 extern List *mm_migration_altered_tables(Node *command);
 
+/* partitions.c */
+
+/* Starts capture on the partition that a command has added to a source, if any. */
+extern void mm_migration_capture_partition(Node *command);
+
 /* followers.c */
 
 /* Refuses if a user's object would keep a model from following these tables. */

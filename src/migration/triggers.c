@@ -105,7 +105,8 @@ make_way(const Obstacle *obstacle, Node *command)
 		mm_storage_drop_stages(version, 1);
 	else if (strncmp(column, HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) == 0)
 		mm_command_as_extension_owner("ALTER TABLE %s DROP COLUMN %s",
-									  mm_relation_name(obstacle->relid), column);
+									  mm_relation_name(obstacle->relid),
+									  quote_identifier(column));
 	else if (IsA(command, DropStmt) &&
 			 ((DropStmt *) command)->behavior == DROP_RESTRICT &&
 			 OidIsValid(get_atttype(obstacle->relid, obstacle->column)))
@@ -168,5 +169,6 @@ mm_after_migration(PG_FUNCTION_ARGS)
 	bms_free(detached);
 	detached = NULL;
 	mm_migration_check_followers(mm_migration_altered_tables(command));
+	mm_migration_capture_partition(command);
 	PG_RETURN_VOID();
 }

@@ -162,3 +162,25 @@ def test_among_many_partitions_no_change_and_no_idle_trigger_is_missed(db):
                   ALTER TABLE wide_9 ENABLE ALWAYS TRIGGER managed_models_capture,
                                      ENABLE ALWAYS TRIGGER managed_models_truncate""")
     db.assert_refresh("sums", query, "REINITIALIZE")
+
+
+@pytest.mark.parametrize("addition", [
+    "CREATE TABLE late PARTITION OF days FOR VALUES IN (2)",
+    "CREATE TABLE late (n int, note text, day int); ALTER TABLE days ATTACH PARTITION late FOR VALUES IN (2)",
+    "CREATE TABLE late (LIKE days) PARTITION BY LIST (n); CREATE TABLE leaf PARTITION OF late DEFAULT;"
+    "ALTER TABLE days ATTACH PARTITION late FOR VALUES IN (2)"])
+def test_a_new_partition_needs_no_break_in_its_writes(db, addition):
+    query = "SELECT day, sum(n) FROM days GROUP BY day"
+    role = db.create_role(member=False)
+    db.execute(f"GRANT CREATE ON SCHEMA public TO {role}")
+    owner = db.connect(role)
+    owner.execute("CREATE TABLE days (day int, note text, n int) PARTITION BY LIST (day);"
+                  "CREATE TABLE early PARTITION OF days FOR VALUES IN (1)")
+    model = db.deploy("daily", query)
+    owner.execute(f"{addition}; INSERT INTO days VALUES (2, '', 1)")
+    db.execute("SELECT managed.janitor(); SET lock_timeout = '1s'")
+    for n in 10, 100:
+        owner.execute(f"BEGIN; INSERT INTO days VALUES (2, '', {n})")
+        db.assert_refresh(model, query)
+        owner.execute("COMMIT")
+    db.assert_refresh(model, query)

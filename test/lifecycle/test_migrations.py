@@ -79,3 +79,61 @@ def test_a_users_view_refuses_a_retype_and_names_the_way_out(shop, kind, read):
     assert state == "2BP01" and read in text and "public.mine" in text and "managed.refresh()" in text
     shop.execute(f"DROP VIEW mine; {retype}; SELECT managed.refresh('shop.totals'); CREATE VIEW mine AS TABLE {read}")
     assert shop.value("SELECT pg_typeof(customer_id)::text FROM mine") == "bigint"
+
+
+def test_a_hidden_column_gives_way_whatever_it_is_called(shop):
+    query = "SELECT status::text AS label, sum(amount) FROM raw.orders GROUP BY status"
+    shop.execute(ENUM)
+    shop.model("shop.m", query)
+    shop.apply()
+    table = shop.status("physical_table")["shop.m"]
+    column = shop.value("SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass"
+                        " AND atttypid = 'status'::regtype", table)
+    shop.execute(f'ALTER TABLE {table} RENAME {column} TO "{column} Old; x"; {SWAP}; DROP TYPE old')
+    shop.assert_refresh("shop.m", query, "REINITIALIZE")
+
+
+@pytest.mark.parametrize("way_out", ["managed.refresh('shop.m')",
+                                     "managed.drop_model('shop.m'); SELECT managed.apply()",
+                                     f"managed.deploy('shop.m', '{ORDERS}', '1 hour')"])
+def test_a_feed_lets_go_of_a_type_with_its_model(shop, way_out):
+    shop.execute(ENUM)
+    shop.model("shop.m", "TABLE raw.orders")
+    shop.apply()
+    shop.execute("SELECT managed.create_feed('f', 'shop.m')")
+    shop.add_order()
+    shop.refresh("shop.m")
+    shop.execute(f"{SWAP}; SELECT {way_out}; DROP TYPE old")
+    assert shop.value("SELECT starts_over FROM managed.feeds")
+
+
+def test_a_strangers_ddl_neither_locks_nor_runs_what_models_read(shop):
+    shop.execute("""CREATE FUNCTION loud() RETURNS boolean LANGUAGE plpgsql
+                        AS $$ BEGIN RAISE WARNING 'analysed'; RETURN true; END $$;
+                    CREATE DOMAIN size AS int CHECK (loud())""")
+    shop.model("shop.m", "SELECT id, '{1}'::size[] AS sizes FROM raw.orders", "VIEW")
+    shop.apply()
+    role = shop.create_role(member=False)
+    shop.execute(f"CREATE VIEW mine AS TABLE shop.m; CREATE SCHEMA AUTHORIZATION {role};"
+                 "REVOKE ALL ON SCHEMA managed_internal, managed_data FROM PUBLIC")
+    stranger = shop.as_role(role)
+    stranger.execute("""BEGIN ISOLATION LEVEL SERIALIZABLE;
+        CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE orders (id int, mood mood) PARTITION BY LIST (id);
+        CREATE TABLE part PARTITION OF orders FOR VALUES IN (1); CREATE TEMP TABLE scrap AS SELECT 1 AS n;
+        ALTER TABLE orders ALTER mood TYPE text; ALTER TABLE orders DROP mood; DROP TYPE mood;
+        CREATE FUNCTION f() RETURNS int RETURN 1; DROP FUNCTION f; CREATE VIEW v AS TABLE orders; DROP VIEW v""")
+    assert stranger.notices == []
+    assert shop.column("SELECT pid FROM pg_locks WHERE relation = 'raw.orders'::regclass"
+                       " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())") == []
+    stranger.execute("COMMIT; ALTER TABLE IF EXISTS no.such DROP n; DROP TYPE IF EXISTS no.such")
+    stranger.execute("ALTER TABLE orders DETACH PARTITION part CONCURRENTLY")
+    assert not shop.is_captured(f"{role}.part")
+
+
+def test_a_strangers_temporary_table_does_not_stand_in_for_a_lost_source(shop):
+    shop.execute("CREATE TABLE lost AS SELECT 1 AS n")
+    shop.model("shop.m", "TABLE lost", "VIEW")
+    shop.apply()
+    shop.execute("DROP TABLE lost")
+    shop.as_role(shop.create_role(member=False)).execute("CREATE TEMP TABLE lost AS SELECT 2 AS n")
+    assert 'model "shop.m" has lost' in shop.refusal("TABLE shop.m")[1]
