@@ -176,3 +176,23 @@ def test_a_view_model_runs_as_its_reader_and_cannot_get_further(live_db, owner):
     assert child.value("TABLE child.m") == child.user
     owner.execute("SELECT managed.create_model(%s)", text + ", 1 AS n")
     assert call(owner, "apply()") == "42501"
+
+
+def test_adopted_audited_frozen_and_fed_models_run_it_as_the_role_too(live_db, owner):
+    db, start = live_db, len(live_db.cluster.log())
+    owner.execute(f"""CREATE MATERIALIZED VIEW app.old AS SELECT {COLUMNS} FROM app.items;
+                      CREATE INDEX ON app.old ((n + app.wire('index')::int));
+                      CREATE TABLE app.copy (n app.size, mood app.mood);
+                      CREATE TRIGGER fire AFTER INSERT ON app.copy EXECUTE FUNCTION app.fire()""")
+    text = f"""MODEL (name app.m, {KEPT}, audit_refreshes = true, frozen where (n < ('{{1}}'::app.size[])[1])),
+               audits (forall(criteria := (app.wire('audit'))))); SELECT n, mood FROM app.items"""
+    owner.execute("SELECT managed.deploy(%s)", text)
+    owner.execute("SELECT managed.create_feed('copied', 'app.m', destination => 'app.copy')")
+    db.execute("SELECT managed.adopt('app.old', %s)", FAST)
+    db.execute("SELECT managed.deploy(%s)", text + " WHERE n > 0")
+    db.execute("SELECT managed.create_feed('read', 'app.old'); INSERT INTO app.items VALUES (2)")
+    for model in "app.old", "app.m":
+        db.execute(f"BEGIN; SELECT txid_current(); SELECT managed.wait_for('{model}'); COMMIT")
+    db.execute("SELECT managed.read_feed('read'); SELECT managed.health()")
+    db.wait_until("SELECT count(*) = 601 FROM app.copy")
+    assert trips(db, start) == {(place, owner.user) for place in PLACES - {"operator", "cast"}}
