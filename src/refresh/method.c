@@ -132,6 +132,15 @@ take_binding(Job *job)
 							errhint("Refresh it again.")));
 }
 
+static const char *
+why_summary_differs(const Job *job)
+{
+	if (strcmp(job->last.marks, job->ready.marks) == 0 && job->binding->program != NULL &&
+		job->last.stages_filled && strcmp(job->last.choices, job->ready.choices) != 0)
+		return "its groups have grown large, or what it reads was altered";
+	return "a source was truncated, replaced or altered, or the database has moved";
+}
+
 static Method
 choose_method(Job *job)
 {
@@ -150,9 +159,7 @@ choose_method(Job *job)
 	if (job->version->frontier == NULL)
 		return decide(job, full, distrust, "its changes were no longer kept");
 	if (!mm_list_member_reads(&job->last, binding, &job->reads))
-		return decide(
-			job, full, distrust,
-			"a source was truncated, replaced or altered, or the database has moved");
+		return decide(job, full, distrust, why_summary_differs(job));
 
 	foreach_item(MemberRead, read, job->reads)
 		if (read->membership == MEMBER_LEFT)

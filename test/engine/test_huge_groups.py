@@ -143,6 +143,7 @@ def test_small_groups_that_grow_large_are_stored_in_order_once(db, query):
     db.deploy("m", query)
     db.execute("INSERT INTO t SELECT i, 0 FROM generate_series(3001, 9000) i; ANALYZE t")
     db.assert_refresh("m", query, "REINITIALIZE")
+    assert db.value("SELECT count(*) FROM managed.refresh_history h WHERE h::text ~ 'groups have grown large'") == 1
     db.execute("DELETE FROM t WHERE id = 5000; ANALYZE t")
     action, read = counted_refresh(db, "m")
     db.assert_equal("m", query)
