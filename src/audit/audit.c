@@ -22,8 +22,8 @@
 #include "common/names.h"
 #include "model/parse.h"
 #include "query/rewrite.h"
+#include "store/lens.h"
 #include "store/store.h"
-#include "store/window.h"
 
 typedef struct Inspection
 {
@@ -66,10 +66,9 @@ other_model(const char *catalog, const char *name, void *arg)
 
 	if (version == NULL)
 		return NULL;
-	mm_window_provide(version, reader->version, reader->model);
+	mm_lens_provide(version, reader->version, reader->model);
 	(void) mm_store_open(version);
-	return psprintf("(%s)",
-					mm_store_select_from(mm_window_hold(version, reader->version)));
+	return psprintf("(%s)", mm_store_select_from(mm_lens_hold(version, reader->version)));
 }
 
 static char *

@@ -18,8 +18,8 @@
 #include "model/parse.h"
 #include "query/rewrite.h"
 #include "refresh/rows/execute.h"
+#include "store/lens.h"
 #include "store/store.h"
-#include "store/window.h"
 
 #define ARRIVALS HIDDEN_PREFIX "arrivals"
 
@@ -54,10 +54,10 @@ other_model(const char *catalog, const char *name, void *arg)
 		if (version != NULL &&
 			strcmp(pointer->environment, environment_of(gate->version)) == 0)
 		{
-			mm_window_provide(version, gate->version->version, gate->model);
+			mm_lens_provide(version, gate->version->version, gate->model);
 			(void) mm_store_open(version);
 			return psprintf("(%s)", mm_store_select_from(
-										mm_window_hold(version, gate->version->version)));
+										mm_lens_hold(version, gate->version->version)));
 		}
 	}
 	return NULL;

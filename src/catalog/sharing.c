@@ -59,10 +59,10 @@ mm_catalog_is_model_role(Oid role)
 }
 
 List *
-mm_catalog_windows(void)
+mm_catalog_lenses(void)
 {
 	List *rows = mm_catalog_run("SELECT array_agg(relname::text) AS names FROM pg_class"
-								" WHERE relname ~ '^window_[0-9a-f]+_[0-9a-f]+$'"
+								" WHERE relname ~ '^lens_[0-9a-f]+_[0-9a-f]+$'"
 								"   AND relnamespace = 'managed_data'::regnamespace");
 
 	return mm_row_texts(linitial(rows), "names");

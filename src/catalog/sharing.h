@@ -22,8 +22,8 @@ extern List *mm_catalog_live_children(int id);
 /* Whether any version runs as this role. */
 extern bool mm_catalog_is_model_role(Oid role);
 
-/* The names of all windows; see store/window.h. */
-extern List *mm_catalog_windows(void);
+/* The names of all lenses; see store/lens.h. */
+extern List *mm_catalog_lenses(void);
 
 /* NULL if there is no version of that digest. */
 extern Version *mm_catalog_version_named(const char *version);

@@ -10,8 +10,8 @@
 
 #include "datatype/timestamp.h"
 
-#include "delta/algebra/step.h"
 #include "delta/algebra/order.h"
+#include "delta/algebra/step.h"
 
 /*
  * "columns" name the result.  Passing the choices of an earlier Program keeps

@@ -33,9 +33,9 @@
 #include "model/text/blame.h"
 #include "query/analysis.h"
 #include "query/clock.h"
+#include "query/lens.h"
 #include "query/references.h"
 #include "query/rewrite.h"
-#include "query/window.h"
 
 #define PLACEHOLDER_LOCATION (-2)
 
@@ -201,7 +201,7 @@ note_source(Analyzer *analyzer, RangeVar *name)
 
 	/* Through a window, a model would get changes from one that is not its parent. */
 	relid = RangeVarGetRelid(name, NoLock, true);
-	if (mm_is_window(relid))
+	if (mm_is_lens(relid))
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("permission denied for view %s", name->relname),
 						errhint("Read the model by its name."),

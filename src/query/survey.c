@@ -42,12 +42,12 @@
 #include "query/clock.h"
 #include "query/instant.h"
 #include "query/language.h"
+#include "query/lens.h"
 #include "query/meaning.h"
 #include "query/signature.h"
 #include "query/sql_function.h"
 #include "query/stability.h"
 #include "query/survey.h"
-#include "query/window.h"
 
 /* Each grouping set becomes a stage, with a table of its own. */
 #define MAX_GROUPING_SETS 64
@@ -61,7 +61,7 @@ typedef struct Walk
 	LOCKMODE partitions;
 	List *views;		/* OIDs of those being inlined, innermost first */
 	Oid view_owner;		/* of the innermost, whose policies may apply */
-	bool in_window;		/* so the next relation is lent to the role */
+	bool in_lens;		/* so the next relation is lent to the role */
 	const char *column; /* of the result, while in its expression */
 	List *types;		/* OIDs of those already signed */
 	List *functions;	/* and of those whose implied calls are checked */
@@ -292,14 +292,14 @@ inline_view(Walk *walk, RangeTblEntry *entry, Relation view)
 
 /* Its condition only checks rights, and every refresh does that for itself. */
 static void
-inline_window(Walk *walk, RangeTblEntry *entry, Relation window)
+inline_lens(Walk *walk, RangeTblEntry *entry, Relation lens)
 {
-	Query *query = copyObject(get_view_query(window));
+	Query *query = copyObject(get_view_query(lens));
 
 	query->jointree->quals = NULL;
 	query->hasSubLinks = false;
 	AcquireRewriteLocks(query, true, false);
-	walk->in_window = true;
+	walk->in_lens = true;
 	(void) walk_node((Node *) query, walk);
 	entry->rtekind = RTE_SUBQUERY;
 	entry->subquery = query;
@@ -311,9 +311,9 @@ walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
 	Relation table = table_open(entry->relid, AccessShareLock);
 	Bitmapset *columns = columns_read(walk, table, mm_selected_columns(query, entry));
 
-	if (!walk->in_window)
+	if (!walk->in_lens)
 		check_rights(walk, table, columns);
-	walk->in_window = false;
+	walk->in_lens = false;
 	if (check_enable_rls(entry->relid, InvalidOid, true) == RLS_ENABLED ||
 		check_enable_rls(entry->relid, walk->view_owner, true) == RLS_ENABLED)
 		lose_track(walk,
@@ -321,8 +321,8 @@ walk_relation(Walk *walk, Query *query, RangeTblEntry *entry)
 	walk->survey->relations = lappend_oid(walk->survey->relations, entry->relid);
 	if (entry->tablesample != NULL)
 		lose_track(walk, "it uses TABLESAMPLE");
-	if (walk->views == NIL && mm_is_window(entry->relid))
-		inline_window(walk, entry, table);
+	if (walk->views == NIL && mm_is_lens(entry->relid))
+		inline_lens(walk, entry, table);
 	else if (table->rd_rel->relkind == RELKIND_VIEW)
 		inline_view(walk, entry, table);
 	else

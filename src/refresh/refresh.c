@@ -35,9 +35,9 @@
 #include "refresh/method.h"
 #include "refresh/refresh.h"
 #include "refresh/rows/execute.h"
+#include "store/lens.h"
 #include "store/pointer.h"
 #include "store/store.h"
-#include "store/window.h"
 
 /* What a refresh asks of a version, as a set of bits. */
 typedef enum Need
@@ -286,7 +286,7 @@ prepare(Refresh *refresh, RefreshStep *step)
 	Job *job = &step->job;
 
 	mm_pointer_hand_over(job->version, job->model);
-	mm_window_provide_all(job->version);
+	mm_lens_provide_all(job->version);
 	if (job->version->kind == KIND_VIEW)
 		mm_store_ensure_view(job->version,
 							 mm_resolve(job->version, job->model, false)->analysis);

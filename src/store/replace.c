@@ -15,10 +15,10 @@
 #include "common/command.h"
 #include "common/lists.h"
 #include "store/grants.h"
+#include "store/lens.h"
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/swap.h"
-#include "store/window.h"
 
 static const char *
 kind_keyword(Oid relid)
@@ -38,7 +38,7 @@ mm_store_drop(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, mm_windows_on(relid))
+	foreach(cell, mm_lenses_on(relid))
 		mm_store_drop(lfirst_oid(cell));
 	mm_command_as_extension_owner("DROP %s %s", kind_keyword(relid),
 								  mm_relation_name(relid));
@@ -102,10 +102,10 @@ move_dependents(const Version *version, Oid old)
 
 	foreach(cell, pointers_to(old))
 		mm_pointer_retarget(lfirst_oid(cell), version);
-	foreach(cell, mm_windows_on(old))
+	foreach(cell, mm_lenses_on(old))
 	{
 		readers = list_concat(readers, mm_catalog_reading_views(lfirst_oid(cell)));
-		mm_window_supersede(lfirst_oid(cell), version);
+		mm_lens_supersede(lfirst_oid(cell), version);
 	}
 	foreach_item(Version, child, mm_catalog_views_over(version->id))
 		if (list_member_oid(readers, mm_store_relation(child->relation)))

@@ -88,7 +88,7 @@ extern void mm_store_lock_out_readers(Oid relid);
 /* Drops the relation of a superseded version, which a rollback would build again. */
 extern void mm_store_discard(const Version *version);
 
-/* Drops a table or a view, with its windows.  Refuses if anything else depends on it. */
+/* Drops a table or a view, with its lenses.  Refuses if anything else depends on it. */
 extern void mm_store_drop(Oid relid);
 
 /* indexes.c */

@@ -29,9 +29,9 @@
 #include "common/names.h"
 #include "store/access.h"
 #include "store/grants.h"
+#include "store/lens.h"
 #include "store/store.h"
 #include "store/swap.h"
-#include "store/window.h"
 
 #define BINDING_DIGITS 16
 
@@ -125,8 +125,8 @@ mm_store_view_is_current(const Version *version, const Analysis *analysis)
 		Version *parent = mm_catalog_version(list_nth_int(version->parents, i));
 
 		mm_access_require(parent, model);
-		if (pg_class_aclcheck(mm_window_hold(parent, version->version), role,
-							  ACL_SELECT) != ACLCHECK_OK)
+		if (pg_class_aclcheck(mm_lens_hold(parent, version->version), role, ACL_SELECT) !=
+			ACLCHECK_OK)
 			return false;
 	}
 	return true;
@@ -201,7 +201,7 @@ mm_store_rebind_view(const Version *version)
 		parent->model = mm_model_from_jsonb(read->definition);
 		parent->columns = mm_store_visible_columns(mm_store_open(read));
 		parent->query =
-			analyze_text(mm_store_select_from(mm_window_hold(read, version->version)));
+			analyze_text(mm_store_select_from(mm_lens_hold(read, version->version)));
 		parents = lappend(parents, parent);
 	}
 	analysis = mm_model_analyze(model, parents);

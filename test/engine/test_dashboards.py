@@ -30,7 +30,7 @@ SPATIAL = """
     CREATE EXTENSION postgis;
     CREATE FUNCTION spot(id int) RETURNS geometry IMMUTABLE RETURN ST_Point(id % 500, id / 500);
     CREATE TABLE zones AS SELECT i AS id, ST_Expand(spot(i * 20), 1.5) AS area FROM generate_series(0, 9999) i;
-    CREATE INDEX ON zones USING gist (area); CREATE INDEX ON events USING gist (spot(id))  -- or a first build is slow
+    CREATE INDEX ON zones USING gist (area); CREATE INDEX ON events USING gist (spot(id))  -- for the first build
 """
 CHANGES = f"""
     CALL happen({ROWS} + {{n}} * 10, {ROWS} + {{n}} * 10 + 6);

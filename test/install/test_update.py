@@ -164,7 +164,7 @@ def test_an_update_takes_back_the_tables_that_were_granted(old, installation):
         assert reader.error(f"SELECT FROM {table}").sqlstate == "42501"
         reader.assert_equal("mine.shown", "TABLE sales.totals")
         reader.assert_refresh("mine.copy", "TABLE sales.totals", "REINITIALIZE")
-        assert "CREATE VIEW managed_data.window_" in old.run("pg_dump", database="shared").stdout
+        assert "CREATE VIEW managed_data.lens_" in old.run("pg_dump", database="shared").stdout
         db.execute("ALTER ROLE analyst RENAME TO renamed")
         db.assert_refresh("sales.joined", MODELS["sales.joined"], "REINITIALIZE")
 

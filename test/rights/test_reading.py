@@ -46,15 +46,15 @@ def test_a_revoke_stops_the_reader_everywhere(ana, ben, right, kind):
     ben.apply()
     ben.apply("side")
     ben.execute("SELECT managed.create_feed('pay', 'ana.pay', 'side')")
-    window = ben.value("SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^window_[0-9a-f]'")
-    reads = ["TABLE ana__side.pay", f"TABLE {window}", "SELECT managed.refresh('ben.total')",
+    lens = ben.value("SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^lens_[0-9a-f]'")
+    reads = ["TABLE ana__side.pay", f"TABLE {lens}", "SELECT managed.refresh('ben.total')",
              "SELECT managed.at(NULL::ana__side.pay, now())", "SELECT managed.changes('ana.pay', now())",
              "SELECT managed.changes('ana.pay', now(), 'side')", "SELECT managed.table_diff('ana.pay', 'side', 'side')",
              "SELECT managed.read_feed('pay')", *(["TABLE ben.total"] if kind == "VIEW" else [])]
     assert [outcome(ben, sql) for sql in reads] == [None] * len(reads)
     ana.execute(f"REVOKE {right.format(ben.user)}")
     assert [outcome(ben, sql) for sql in reads] == [DENIED] * len(reads)
-    define(ben, "ben.direct", f"TABLE {window}")
+    define(ben, "ben.direct", f"TABLE {lens}")
     assert outcome(ben, "SELECT managed.plan()") == DENIED
 
     ana.execute(f"SELECT managed.janitor(); GRANT {right.format(ben.user).replace('FROM', 'TO')}")
@@ -100,7 +100,7 @@ def test_a_child_follows_its_parent_to_other_columns_and_versions(db, ana, ben, 
     assert [row["model"] for row in ana.apply()] == ["ana.pay", "ben.total"]
     assert ben.rows("TABLE ben.total") == [(1, 105)]
     assert db.column("SELECT action FROM managed.janitor(ignore_ttl => true)") == ["dropped"] * 2
-    assert db.value("SELECT count(*) FROM pg_class WHERE relname ~ '^window_'") == 1
+    assert db.value("SELECT count(*) FROM pg_class WHERE relname ~ '^lens_'") == 1
 
 
 @pytest.mark.parametrize("policy", ["team::text = current_setting('app.team', true)", "email = session_user",

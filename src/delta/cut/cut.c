@@ -14,8 +14,8 @@
 #include "delta/algebra/nodes.h"
 #include "delta/cut/decorrelate.h"
 #include "delta/cut/narrow.h"
-#include "delta/cut/padding.h"
 #include "delta/cut/ordered.h"
+#include "delta/cut/padding.h"
 #include "query/instant.h"
 
 /* A shared term with more atoms is stored, or its copies could multiply. */

@@ -120,7 +120,7 @@ lead_window(Leading *leading, const Atom *atom, RankBound bound)
 	leading->count = mm_int8_constant(bound.most);
 	leading->with_ties = rank->winfnoid != F_ROW_NUMBER;
 	leading->counts_ties_once = rank->winfnoid == F_DENSE_RANK_;
-	foreach_item(WindowFunc, call, mm_window_calls(atom))
+	foreach_item(WindowFunc, call, mm_lens_calls(atom))
 	{
 		if (!mm_same_order(mm_call_order(atom, call), leading->order) ||
 			!mm_add_reach(&slide, atom, call))

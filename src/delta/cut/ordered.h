@@ -52,9 +52,9 @@ extern bool mm_is_first_of_partition(const Atom *atom, const WindowFunc *call);
 extern Oid mm_running_merge(const WindowFunc *call);
 
 /* Of an aggregate that is not polymorphic; with no argument, it is count(*). */
-extern WindowFunc *mm_window_call(Oid aggregate, Node *argument, Index window);
+extern WindowFunc *mm_lens_call(Oid aggregate, Node *argument, Index window);
 
-extern List *mm_window_calls(const Atom *atom);
+extern List *mm_lens_calls(const Atom *atom);
 extern List *mm_call_order(const Atom *atom, const WindowFunc *call);
 extern bool mm_same_order(List *one, List *other);
 

@@ -213,7 +213,7 @@ continuous_result(Atom *window, const Bookmark *bookmark, Node *fraction, Node *
 	Node *share = binary(
 		F_FLOAT8MI, exact_position(fraction, list_nth(bookmark->kept, BOOKMARK_SIZE)),
 		mm_cast(position, FLOAT8OID));
-	WindowFunc *next = mm_window_call(
+	WindowFunc *next = mm_lens_call(
 		F_LEAD_ANYELEMENT, list_nth(window->values, ((Var *) value)->varattno - 1), 0);
 	Node *high;
 
@@ -241,7 +241,7 @@ passed_on(Atom *window, CountedColumn column)
 static Node *
 sum_over(Atom *window, CountedColumn column, Index frame)
 {
-	WindowFunc *sum = mm_window_call(F_SUM_INT8, counted_column(window, column), frame);
+	WindowFunc *sum = mm_lens_call(F_SUM_INT8, counted_column(window, column), frame);
 
 	return mm_call(F_INT8_NUMERIC, list_make1(mm_operator_column(window, (Node *) sum)));
 }

@@ -224,7 +224,7 @@ mm_call_order(const Atom *atom, const WindowFunc *call)
 }
 
 WindowFunc *
-mm_window_call(Oid aggregate, Node *argument, Index window)
+mm_lens_call(Oid aggregate, Node *argument, Index window)
 {
 	WindowFunc *call = makeNode(WindowFunc);
 
@@ -238,7 +238,7 @@ mm_window_call(Oid aggregate, Node *argument, Index window)
 }
 
 List *
-mm_window_calls(const Atom *atom)
+mm_lens_calls(const Atom *atom)
 {
 	List *calls = NIL;
 

@@ -120,7 +120,7 @@ continue_rank(const Redo *redo, WindowFunc *call, Node *total)
 {
 	Node *skipped = mm_call(F_INT8MI, list_make2(total, mm_int8_constant(1)));
 	WindowFunc *offset =
-		mm_window_call(F_MAX_INT8, if_seed(redo, skipped, mm_int8_constant(0)), 0);
+		mm_lens_call(F_MAX_INT8, if_seed(redo, skipped, mm_int8_constant(0)), 0);
 
 	return mm_call(F_INT8PL, list_make2(add_call(redo, call), add_call(redo, offset)));
 }
@@ -134,7 +134,7 @@ continue_aggregate(const Redo *redo, WindowFunc *call, const Running *running,
 	Node *sum;
 
 	if (running->merge == F_NUMERIC_ADD)
-		return add_call(redo, mm_window_call(F_SUM_NUMERIC, value, call->winref));
+		return add_call(redo, mm_lens_call(F_SUM_NUMERIC, value, call->winref));
 	if (running->merge != F_INT8PL)
 	{
 		call->args = list_make1(value);
@@ -143,7 +143,7 @@ continue_aggregate(const Redo *redo, WindowFunc *call, const Running *running,
 	}
 	sum = mm_call(
 		F_INT8_NUMERIC,
-		list_make1(add_call(redo, mm_window_call(F_SUM_INT8, value, call->winref))));
+		list_make1(add_call(redo, mm_lens_call(F_SUM_INT8, value, call->winref))));
 	return is_count ? mm_coalesce(sum, mm_int8_constant(0)) : sum;
 }
 

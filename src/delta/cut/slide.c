@@ -33,7 +33,7 @@ typedef struct SlideBuilder
 static bool
 can_slide(const Atom *atom)
 {
-	foreach_item(WindowFunc, call, mm_window_calls(atom))
+	foreach_item(WindowFunc, call, mm_lens_calls(atom))
 	{
 		List *order = mm_call_order(atom, call);
 
@@ -78,7 +78,7 @@ split_off(Program *program, Atom *atom, List *order)
 static List *
 sole_order(Program *program, Atom *atom)
 {
-	List *calls = mm_window_calls(atom);
+	List *calls = mm_lens_calls(atom);
 	List *order = mm_call_order(atom, linitial(calls));
 
 	foreach_item(WindowFunc, call, calls)
@@ -168,7 +168,7 @@ running_for(SlideBuilder *builder, const WindowFunc *call, int frame)
 	if (mm_is_rank(call) ||
 		(runs && call->winfnoid == F_COUNT_ && call->aggfilter == NULL))
 		return add_running(builder, (Running){RUNNING_ROWS, F_INT8PL},
-						   *mm_window_call(F_COUNT_, NULL, 0), NULL);
+						   *mm_lens_call(F_COUNT_, NULL, 0), NULL);
 	if (runs)
 		return add_running(
 			builder, (Running){RUNNING_MERGE, mm_running_merge(call), call->inputcollid},
@@ -202,8 +202,8 @@ add_running_average(SlideBuilder *builder, const WindowFunc *call)
 	bool is_exact = call->wintype == NUMERICOID;
 	Node *value = mm_cast(linitial(call->args), call->wintype);
 	WindowFunc *sum =
-		mm_window_call(is_exact ? F_SUM_NUMERIC : F_SUM_FLOAT8, value, call->winref);
-	WindowFunc *count = mm_window_call(F_COUNT_ANY, value, call->winref);
+		mm_lens_call(is_exact ? F_SUM_NUMERIC : F_SUM_FLOAT8, value, call->winref);
+	WindowFunc *count = mm_lens_call(F_COUNT_ANY, value, call->winref);
 	Node *total;
 
 	sum->aggfilter = count->aggfilter = call->aggfilter;

@@ -18,11 +18,11 @@
 #include "plan/local/local.h"
 #include "plan/planner.h"
 #include "refresh/refresh.h"
+#include "store/lens.h"
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/swap.h"
 #include "store/takeover.h"
-#include "store/window.h"
 
 static bool needs_preload_warning;
 
@@ -182,7 +182,7 @@ mm_local_drop_version(const char *target, const ModelSnapshot *snapshot)
 	mm_refresh_drop_state(version);
 	if (OidIsValid(relid))
 		mm_store_drop(relid);
-	mm_window_drop_all(version->version);
+	mm_lens_drop_all(version->version);
 	mm_catalog_delete_version(version->id);
 }
 
@@ -198,6 +198,6 @@ mm_local_tidy(bool dry_run)
 		if (mm_catalog_has_deployed() && mm_database_is_whole())
 			mm_database_mark_whole();
 	}
-	mm_window_tidy();
+	mm_lens_tidy();
 	return mm_capture_collect(dry_run);
 }

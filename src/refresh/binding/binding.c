@@ -108,9 +108,9 @@ choose_method(Binding *binding, const Version *version, const Model *model,
 					   (binding->program != NULL || !binding->survey->reads_clock);
 }
 
-/* The role may not read the table of another role's model, only its window on it. */
+/* The role may not read the table of another role's model, only its lens on it. */
 static void
-read_through_windows(Binding *binding)
+read_through_lenses(Binding *binding)
 {
 	foreach_item(ForeignParent, foreign, binding->resolution->foreign_parents)
 		foreach_item(Input, input, binding->program ? binding->program->inputs : NIL)
@@ -313,7 +313,7 @@ mm_binding_compile(const Version *version, const char *choices, LOCKMODE partiti
 		mm_require_steady_policies(model, binding->resolution->analysis);
 	bind_frozen_region(binding, model);
 	choose_method(binding, version, model, choices);
-	read_through_windows(binding);
+	read_through_lenses(binding);
 	locate_tables(binding, version);
 	list_logs(binding);
 	binding->marks = join_marks(binding);

@@ -13,8 +13,8 @@
 
 #include "common/lists.h"
 #include "refresh/binding/resolve.h"
+#include "store/lens.h"
 #include "store/store.h"
-#include "store/window.h"
 
 static Analysis *analyze(Resolution *resolution, const Version *version,
 						 const Model *model, bool inline_views);
@@ -58,7 +58,7 @@ resolve_parent(Resolution *resolution, int id, const char *reader, const Model *
 	{
 		ForeignParent *foreign = palloc(sizeof(ForeignParent));
 
-		*foreign = (ForeignParent){version, child, mm_window_hold(version, reader)};
+		*foreign = (ForeignParent){version, child, mm_lens_hold(version, reader)};
 		resolution->foreign_parents = lappend(resolution->foreign_parents, foreign);
 		read_relation(parent, version, foreign->through);
 	}

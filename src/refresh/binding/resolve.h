@@ -23,7 +23,7 @@ typedef struct ForeignParent
 {
 	Version *parent;
 	const Model *child;
-	Oid through; /* the child's window on it, or else its relation */
+	Oid through; /* the child's lens on it, or else its relation */
 } ForeignParent;
 
 typedef struct Resolution

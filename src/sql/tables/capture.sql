@@ -2,8 +2,8 @@
 -- it is dumped.
 --
 -- Writers go on between a restart and ALTER EXTENSION ... UPDATE, with the new
--- library and the old tables.  So the columns of "logs" and "batches", and the
--- format of a payload, can never change.
+-- library and the old tables.  So the columns of "logs" and "batches" can never
+-- change, and a payload that any release wrote must stay readable.
 
 CREATE TABLE managed_internal.logs (
     id      bigint PRIMARY KEY,         -- random, so that no other database has it

@@ -1,5 +1,5 @@
 /*
- * window.c
+ * lens.c
  *		Telling the views through which a model reads a model of another role.
  */
 #include "postgres.h"
@@ -8,15 +8,15 @@
 #include "utils/lsyscache.h"
 
 #include "common/identity.h"
-#include "query/window.h"
+#include "query/lens.h"
 
 /* The relation of a version may start alike, but has "__" in its name. */
 bool
-mm_is_window(Oid relid)
+mm_is_lens(Oid relid)
 {
 	char *name = get_rel_name(relid);
 
-	return name != NULL && strncmp(name, WINDOW_PREFIX, strlen(WINDOW_PREFIX)) == 0 &&
+	return name != NULL && strncmp(name, LENS_PREFIX, strlen(LENS_PREFIX)) == 0 &&
 		   strstr(name, "__") == NULL &&
 		   get_rel_namespace(relid) == get_namespace_oid(DATA_SCHEMA, false);
 }

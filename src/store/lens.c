@@ -1,5 +1,5 @@
 /*
- * window.c
+ * lens.c
  *		The views through which a model reads a model of another role.
  *
  * They belong to the extension's owner, and hold no expression of a user's.
@@ -20,36 +20,36 @@
 #include "common/lists.h"
 #include "common/locks.h"
 #include "common/membership.h"
-#include "query/window.h"
+#include "query/lens.h"
 #include "store/access.h"
 #include "store/grants.h"
+#include "store/lens.h"
 #include "store/pointer.h"
 #include "store/store.h"
 #include "store/swap.h"
-#include "store/window.h"
 
 PG_FUNCTION_INFO_V1(mm_sql_require_reader);
 PG_FUNCTION_INFO_V1(mm_sql_tidy_rights);
 
 static char *
-window_name(const Version *parent, const char *reader)
+lens_name(const Version *parent, const char *reader)
 {
-	return psprintf(WINDOW_PREFIX "%s_%s", parent->version, reader);
+	return psprintf(LENS_PREFIX "%s_%s", parent->version, reader);
 }
 
 static Version *
-window_parent(const char *name)
+lens_parent(const char *name)
 {
-	name += strlen(WINDOW_PREFIX);
+	name += strlen(LENS_PREFIX);
 	return mm_catalog_version_named(pnstrdup(name, strcspn(name, "_")));
 }
 
 /*
  * A VIEW may hide rows, so no function of the reader's gets behind it.  The subquery
- * has the check made once, however often a join scans the window.
+ * has the check made once, however often a join scans the lens.
  */
 static Oid
-create_window(const Version *parent, const char *name)
+create_lens(const Version *parent, const char *name)
 {
 	mm_command_as_extension_owner(
 		"CREATE VIEW %s %s AS %s WHERE (SELECT managed_internal.require_reader(%d, %s))",
@@ -61,24 +61,24 @@ create_window(const Version *parent, const char *name)
 }
 
 void
-mm_window_provide(const Version *parent, const char *reader, const Model *child)
+mm_lens_provide(const Version *parent, const char *reader, const Model *child)
 {
 	Oid role = get_role_oid(child->role, false);
-	Oid window = mm_store_relation(window_name(parent, reader));
+	Oid lens = mm_store_relation(lens_name(parent, reader));
 	Oid relid = mm_store_relation(parent->relation);
 
 	mm_access_require(parent, child);
-	if (!OidIsValid(window) && OidIsValid(relid) &&
+	if (!OidIsValid(lens) && OidIsValid(relid) &&
 		has_privs_of_role(role, mm_relation_owner(relid)))
 		return;
-	if (!OidIsValid(window))
-		window = create_window(parent, window_name(parent, reader));
-	if (pg_class_aclcheck(window, role, ACL_SELECT) != ACLCHECK_OK)
-		mm_grant_select(window, role);
+	if (!OidIsValid(lens))
+		lens = create_lens(parent, lens_name(parent, reader));
+	if (pg_class_aclcheck(lens, role, ACL_SELECT) != ACLCHECK_OK)
+		mm_grant_select(lens, role);
 }
 
 void
-mm_window_provide_all(const Version *version)
+mm_lens_provide_all(const Version *version)
 {
 	Model *model = version->parents ? mm_model_from_jsonb(version->definition) : NULL;
 	ListCell *cell;
@@ -88,67 +88,67 @@ mm_window_provide_all(const Version *version)
 	{
 		Version *parent = mm_catalog_version(lfirst_int(cell));
 
-		mm_window_provide(parent, version->version, model);
+		mm_lens_provide(parent, version->version, model);
 		if (parent->kind == KIND_VIEW &&
 			strcmp(mm_model_from_jsonb(parent->definition)->role, model->role) == 0)
-			mm_window_provide_all(parent);
+			mm_lens_provide_all(parent);
 	}
 }
 
 Oid
-mm_window_hold(const Version *parent, const char *reader)
+mm_lens_hold(const Version *parent, const char *reader)
 {
-	Oid window = mm_store_hold(DATA_SCHEMA, window_name(parent, reader));
+	Oid lens = mm_store_hold(DATA_SCHEMA, lens_name(parent, reader));
 
-	return OidIsValid(window) ? window : mm_store_hold(DATA_SCHEMA, parent->relation);
+	return OidIsValid(lens) ? lens : mm_store_hold(DATA_SCHEMA, parent->relation);
 }
 
 List *
-mm_windows_on(Oid relid)
+mm_lenses_on(Oid relid)
 {
-	List *windows = NIL;
+	List *lenses = NIL;
 	ListCell *cell;
 
 	foreach(cell, mm_catalog_reading_views(relid))
-		if (mm_is_window(lfirst_oid(cell)))
-			windows = lappend_oid(windows, lfirst_oid(cell));
-	return windows;
+		if (mm_is_lens(lfirst_oid(cell)))
+			lenses = lappend_oid(lenses, lfirst_oid(cell));
+	return lenses;
 }
 
 void
-mm_window_supersede(Oid window, const Version *parent)
+mm_lens_supersede(Oid lens, const Version *parent)
 {
-	char *name = get_rel_name(window);
+	char *name = get_rel_name(lens);
 
-	mm_command_as_extension_owner("ALTER VIEW %s RENAME TO " WINDOW_PREFIX "%u",
-								  mm_relation_name(window), window);
-	mm_grant_acl(create_window(parent, name), NULL, mm_relation_acl(window, NULL));
+	mm_command_as_extension_owner("ALTER VIEW %s RENAME TO " LENS_PREFIX "%u",
+								  mm_relation_name(lens), lens);
+	mm_grant_acl(create_lens(parent, name), NULL, mm_relation_acl(lens, NULL));
 }
 
 void
-mm_window_drop_all(const char *reader)
+mm_lens_drop_all(const char *reader)
 {
-	foreach_item(char, name, mm_catalog_windows())
+	foreach_item(char, name, mm_catalog_lenses())
 		if (strcmp(strrchr(name, '_') + 1, reader) == 0)
 			mm_store_drop(mm_store_relation(name));
 }
 
 /*
- * A window may be read through the view of a VIEW model, where the current user is
- * anybody.  So the question is about the role that the window was granted to.
+ * A lens may be read through the view of a VIEW model, where the current user is
+ * anybody.  So the question is about the role that the lens was granted to.
  */
 Datum
 mm_sql_require_reader(PG_FUNCTION_ARGS)
 {
 	Version *parent = mm_catalog_version((int) PG_GETARG_INT64(0));
-	Oid window = mm_store_relation(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	Oid lens = mm_store_relation(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	ListCell *cell;
 
 	if (parent == NULL)
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 						errmsg("could not read a model that was deployed concurrently"),
 						errhint("Run the transaction again.")));
-	foreach(cell, mm_relation_readers(window))
+	foreach(cell, mm_relation_readers(lens))
 		mm_access_require_role(parent, lfirst_oid(cell));
 	PG_RETURN_BOOL(true);
 }
@@ -160,24 +160,24 @@ is_callers(const Version *version)
 }
 
 static void
-close_window(void *name)
+close_lens(void *name)
 {
-	Version *parent = window_parent(name);
-	Oid window = mm_store_relation(name);
+	Version *parent = lens_parent(name);
+	Oid lens = mm_store_relation(name);
 	ListCell *cell;
 
-	foreach(cell, is_callers(parent) ? mm_relation_readers(window) : NIL)
+	foreach(cell, is_callers(parent) ? mm_relation_readers(lens) : NIL)
 		if (!mm_access_allows(parent, lfirst_oid(cell)))
-			mm_revoke_select(window, lfirst_oid(cell));
+			mm_revoke_select(lens, lfirst_oid(cell));
 }
 
 static void
-move_to_windows(void *arg)
+move_to_lenses(void *arg)
 {
 	const Version *child = arg;
 
 	mm_lock(LOCK_VERSION, child->id, ExclusiveLock);
-	mm_window_provide_all(child);
+	mm_lens_provide_all(child);
 	if (child->kind == KIND_VIEW)
 		mm_store_rebind_view(child);
 }
@@ -197,7 +197,7 @@ close_relation(void *arg)
 			!mm_catalog_is_model_role(lfirst_oid(cell)))
 			continue;
 		foreach_item(Version, child, mm_catalog_live_children(parent->id))
-			(void) mm_attempt(move_to_windows, child);
+			(void) mm_attempt(move_to_lenses, child);
 		mm_revoke_select(relid, lfirst_oid(cell));
 	}
 }
@@ -215,12 +215,12 @@ guard_view(void *arg)
 }
 
 void
-mm_window_tidy(void)
+mm_lens_tidy(void)
 {
 	ListCell *cell;
 
-	foreach_item(char, name, mm_catalog_windows())
-		(void) mm_attempt(close_window, name);
+	foreach_item(char, name, mm_catalog_lenses())
+		(void) mm_attempt(close_lens, name);
 	foreach(cell, mm_catalog_shared_versions())
 	{
 		Version *version = mm_catalog_version(lfirst_int(cell));
@@ -240,7 +240,7 @@ mm_sql_tidy_rights(PG_FUNCTION_ARGS)
 
 	creating_extension = false;
 	mm_catalog_tidy_roles();
-	mm_window_tidy();
+	mm_lens_tidy();
 	creating_extension = was_creating;
 	PG_RETURN_VOID();
 }
