@@ -227,6 +227,8 @@ last_round(const Term *term)
  * If one input drives all the dependent atoms, the others are better joined
  * afterwards: in the stage, each change to them would redo that work.  But those
  * that only filter it go in, or the stage would hold rows that nothing wants.
+ * Not if an atom chooses among ties, though: it would choose again for each row
+ * of theirs, and the answers could all be kept or all be lost.
  */
 static Bitmapset *
 stage_members(Program *program, const Term *term)
@@ -234,6 +236,7 @@ stage_members(Program *program, const Term *term)
 	Bitmapset *members = NULL;
 	int inside = 0;
 	int outside = 0;
+	bool chooses = false;
 
 	for (int i = list_length(term->atoms) - 1; i >= 0; i--)
 	{
@@ -243,6 +246,7 @@ stage_members(Program *program, const Term *term)
 		if (is_member)
 			members =
 				bms_add_member(bms_union(members, mm_atom_references(atom)), atom->id);
+		chooses |= !is_covered(atom, false);
 		if (atom->kind != ATOM_INPUT || mm_is_single_row(atom))
 			continue;
 		if (is_member)
@@ -253,7 +257,8 @@ stage_members(Program *program, const Term *term)
 	if (members == NULL)
 		return NULL;
 	if (inside == 1 && outside > 0)
-		return bms_union(members, mm_filtering_inputs(program, term, members));
+		return chooses ? members
+					   : bms_union(members, mm_filtering_inputs(program, term, members));
 	return bms_union(members, bms_difference(all_but_records(term), last_round(term)));
 }
 
