@@ -209,6 +209,7 @@ def test_the_same_project_goes_to_snowflake(db, tmp_path):
         analyst = Analyst(db, tmp_path)
         for table in db.column("SELECT upper(tablename) FROM pg_tables WHERE schemaname = 'raw'"):
             account.catalog.add_table(f"ANALYTICS.RAW.{table}")
+        account.catalog.roles.add("SHOP_READER")
         target.run("apply")
         target.assert_settled()
         assert len(target.running()) == 16 and account.violations == []
