@@ -47,5 +47,5 @@ def test_every_part_runs(installation, tmp_path, capsys):
                                f"--chart={chart}"])
     output = capsys.readouterr().out
     assert all(f"## {name}:" in output for name in PARTS)
-    assert len(bench.met + bench.missed) == 59
+    assert len(bench.met + bench.missed) == 59 + 6 * bench.has_pg_ivm
     assert ElementTree.parse(chart).findall(".//{*}polyline")
