@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
-#include "delta/algebra/fence.h"
+#include "delta/algebra/large.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/decorrelate.h"
 #include "delta/cut/narrow.h"

@@ -12,7 +12,7 @@
 #include "optimizer/clauses.h"
 
 #include "common/lists.h"
-#include "delta/algebra/fence.h"
+#include "delta/algebra/large.h"
 #include "delta/cut/cut.h"
 #include "delta/cut/narrow.h"
 #include "delta/lookup/lookups.h"

@@ -18,7 +18,7 @@
 #include "common/command.h"
 #include "common/compat.h"
 #include "common/lists.h"
-#include "delta/algebra/fence.h"
+#include "delta/algebra/large.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "delta/translate/translate.h"
@@ -52,7 +52,7 @@ merge_subquery(Scope *scope, const Term *subquery)
 {
 	(void) merge_into(scope->term, subquery);
 	scope->reads_ordered |= subquery->ordered;
-	return mm_fence_large(scope->program, scope->term, subquery->outputs);
+	return mm_isolate_large(scope->program, scope->term, subquery->outputs);
 }
 
 static void

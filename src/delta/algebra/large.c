@@ -1,5 +1,5 @@
 /*
- * fence.c
+ * large.c
  *		Keeping expressions small while terms are merged.
  *
  * If each of twenty subqueries uses the column of the one before it twice, merging
@@ -12,7 +12,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "common/lists.h"
-#include "delta/algebra/fence.h"
+#include "delta/algebra/large.h"
 #include "delta/algebra/nodes.h"
 #include "query/instant.h"
 
@@ -38,12 +38,11 @@ mm_is_large(Node *expression)
 	return exceeds(expression, LARGE_EXPRESSION);
 }
 
-/* A use of the clock must stay where its threshold can be found, and so has only a limit.
- */
+/* A use of the clock stays where its threshold can be found, so it only has a limit. */
 static List *
-fence(Program *program, Term *term, List *values, int nodes)
+isolate(Program *program, Term *term, List *values, int nodes)
 {
-	List *fenced = NIL;
+	List *isolated = NIL;
 
 	foreach_item(Node, value, values)
 	{
@@ -62,15 +61,15 @@ fence(Program *program, Term *term, List *values, int nodes)
 			value =
 				(Node *) mm_operator_column(atom, (Node *) mm_column_var(atom->rows, 1));
 		}
-		fenced = lappend(fenced, value);
+		isolated = lappend(isolated, value);
 	}
-	return fenced;
+	return isolated;
 }
 
 List *
-mm_fence_large(Program *program, Term *term, List *values)
+mm_isolate_large(Program *program, Term *term, List *values)
 {
-	return fence(program, term, values, LARGE_EXPRESSION);
+	return isolate(program, term, values, LARGE_EXPRESSION);
 }
 
 /* Here the reader is what grows, by each output that is more than a column. */
@@ -79,6 +78,6 @@ mm_outputs_for(Program *program, Term *arm, const Term *reader)
 {
 	foreach_item(Node, expression, list_concat_copy(reader->quals, reader->outputs))
 		if (mm_is_large(expression))
-			return fence(program, arm, arm->outputs, 1);
-	return mm_fence_large(program, arm, arm->outputs);
+			return isolate(program, arm, arm->outputs, 1);
+	return mm_isolate_large(program, arm, arm->outputs);
 }
