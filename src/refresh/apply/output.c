@@ -149,7 +149,7 @@ mm_output_key(const Output *output, const Datum *values, const bool *nulls)
 	int64 hash = 0;
 
 	if (output->identifying != NIL)
-		return mm_columns_hash(output->desc, output->identifying, values, nulls);
+		return mm_identifying_key(output->desc, output->identifying, values, nulls);
 	if (output->stage == NULL || mm_stage_is_keyed_by_image(output->stage))
 		return mm_image_hash(output->desc, output->columns, values, nulls);
 	foreach_item(Key, key, output->stage->keys)

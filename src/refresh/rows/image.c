@@ -85,14 +85,18 @@ mm_image_hash(TupleDesc desc, int count, const Datum *values, const bool *nulls)
 }
 
 int64
-mm_columns_hash(TupleDesc desc, const List *columns, const Datum *values,
-				const bool *nulls)
+mm_identifying_key(TupleDesc desc, const List *columns, const Datum *values,
+				   const bool *nulls)
 {
+	int first = linitial_int(columns) - 1;
+	Form_pg_attribute column = TupleDescAttr(desc, first);
 	uint64 hash = 0;
 
 	for (int i = 0; i < list_length(columns); i++)
 		hash = mix_column(hash, desc, list_nth_int(columns, i) - 1, values, nulls);
-	return (int64) hash;
+	if (!column->attbyval || nulls[first])
+		return (int64) hash;
+	return (int64) (significant_bits(values[first], column->attlen) << 32 | hash >> 32);
 }
 
 static bool

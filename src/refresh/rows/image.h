@@ -15,6 +15,13 @@ extern bool mm_images_equal(TupleDesc desc, int count, const Datum *values,
 							const bool *nulls, const Datum *other_values,
 							const bool *other_nulls);
 
+/*
+ * A hash of the columns with these numbers.  If the first is a number, it makes the upper
+ * half, so that rows with neighbouring ids are found and written together.
+ */
+extern int64 mm_identifying_key(TupleDesc desc, const List *columns, const Datum *values,
+								const bool *nulls);
+
 typedef enum HashMethod
 {
 	HASH_BY_LONG_FUNCTION,
@@ -22,10 +29,6 @@ typedef enum HashMethod
 	HASH_BY_TEXT,	/* for a type whose equal values print alike */
 	HASH_BY_NOTHING /* slow, but right, since equality is checked afterwards */
 } HashMethod;
-
-/* Like mm_image_hash, for the columns with these numbers. */
-extern int64 mm_columns_hash(TupleDesc desc, const List *columns, const Datum *values,
-							 const bool *nulls);
 
 /* Hashes one part of a key so that equal values agree. */
 typedef struct KeyHasher
