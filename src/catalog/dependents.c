@@ -16,11 +16,8 @@ mm_catalog_reading_views(Oid relid)
 		" WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1"
 		"   AND d.classid = 'pg_rewrite'::regclass AND r.ev_class <> $1 ORDER BY 1",
 		mm_arg_oid(relid));
-	List *views = NIL;
 
-	foreach_item(Row, row, rows)
-		views = lappend_oid(views, (Oid) mm_row_int64(row, "ev_class"));
-	return views;
+	return mm_rows_oids(rows, "ev_class");
 }
 
 List *

@@ -82,9 +82,6 @@ mm_catalog_views_in_use(void)
 		"   JOIN pg_depend d ON (d.refclassid, d.refobjid) = (part.class, part.id)"
 		"   LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (d.classid, d.objid)"
 		"   WHERE d.deptype = 'n' AND r.ev_class IS DISTINCT FROM c.oid)");
-	List *views = NIL;
 
-	foreach_item(Row, row, rows)
-		views = lappend_oid(views, (Oid) mm_row_int64(row, "oid"));
-	return views;
+	return mm_rows_oids(rows, "oid");
 }

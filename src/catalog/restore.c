@@ -11,7 +11,6 @@
 #include "catalog/logs.h"
 #include "catalog/restore.h"
 #include "catalog/statement.h"
-#include "common/lists.h"
 
 bool
 mm_catalog_sentinel_is_empty(void)
@@ -65,9 +64,6 @@ mm_catalog_vacated_schemas(Oid extension)
 		"         WHERE (d.classid, d.objid) = ('pg_class'::regclass, t.tgrelid)"
 		"           AND t.tgfoid = 'managed_internal.pointer_is_read_only'::regproc))",
 		mm_arg_oid(extension));
-	List *schemas = NIL;
 
-	foreach_item(Row, row, rows)
-		schemas = lappend_oid(schemas, (Oid) mm_row_int64(row, "oid"));
-	return schemas;
+	return mm_rows_oids(rows, "oid");
 }

@@ -118,11 +118,8 @@ mm_catalog_bloated_tables(void)
 		"SELECT oid FROM pg_class"
 		" WHERE relnamespace = 'managed_internal'::regnamespace AND relkind = 'r'"
 		"   AND pg_stat_get_dead_tuples(oid) > 1000 + pg_stat_get_live_tuples(oid) / 5");
-	List *tables = NIL;
 
-	foreach_item(Row, row, rows)
-		tables = lappend_oid(tables, (Oid) mm_row_int64(row, "oid"));
-	return tables;
+	return mm_rows_oids(rows, "oid");
 }
 
 bool

@@ -92,9 +92,6 @@ mm_catalog_unguarded_views(void)
 		"   AND NOT EXISTS (SELECT FROM pg_rewrite r JOIN pg_depend d"
 		"     ON (d.classid, d.objid) = (r.tableoid, r.oid) WHERE r.ev_class = t.tgrelid"
 		"     AND d.refobjid = 'managed_internal.require_prod_reader'::regproc)");
-	List *views = NIL;
 
-	foreach_item(Row, row, rows)
-		views = lappend_oid(views, (Oid) mm_row_int64(row, "tgrelid"));
-	return views;
+	return mm_rows_oids(rows, "tgrelid");
 }

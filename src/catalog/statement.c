@@ -17,6 +17,7 @@
 #include "catalog/roles.h"
 #include "catalog/statement.h"
 #include "common/identity.h"
+#include "common/lists.h"
 
 typedef struct KeptPlan
 {
@@ -231,4 +232,14 @@ mm_row_ids(const Row *row, const char *column)
 	for (int i = 0; i < count; i++)
 		ids = lappend_int(ids, (int) DatumGetInt64(elements[i]));
 	return ids;
+}
+
+List *
+mm_rows_oids(List *rows, const char *column)
+{
+	List *oids = NIL;
+
+	foreach_item(Row, row, rows)
+		oids = lappend_oid(oids, (Oid) mm_row_int64(row, column));
+	return oids;
 }

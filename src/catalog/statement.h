@@ -41,4 +41,7 @@ extern Jsonb *mm_row_jsonb(const Row *row, const char *column);
 extern List *mm_row_texts(const Row *row, const char *column);
 extern List *mm_row_ids(const Row *row, const char *column);
 
+/* One column of every row. */
+extern List *mm_rows_oids(List *rows, const char *column);
+
 #endif

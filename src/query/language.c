@@ -44,15 +44,6 @@ static const char *const telltales[] = {"tsvector",	 "tsquery",		 "ts_headline",
 
 static bool walk_language(Node *node, LanguageWalk *walk);
 
-static char *
-text_column(int cache, HeapTuple tuple, AttrNumber column)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(cache, tuple, column, &isnull);
-
-	return isnull ? "" : TextDatumGetCString(value);
-}
-
 /*
  * After editing a dictionary's files, one runs an ALTER that changes nothing, to have
  * them read again.  That shows only in the row's xmin.
@@ -66,7 +57,7 @@ describe_dictionary(Oid dictionary)
 		return "";
 	return psprintf(" dictionary %u %u %s", dictionary,
 					HeapTupleHeaderGetRawXmin(tuple->t_data),
-					text_column(TSDICTOID, tuple, Anum_pg_ts_dict_dictinitoption));
+					mm_syscache_text(TSDICTOID, tuple, Anum_pg_ts_dict_dictinitoption));
 }
 
 /* InvalidOid stands for every configuration. */
@@ -130,9 +121,9 @@ describe_collation(Oid collation)
 	if (!HeapTupleIsValid(tuple))
 		return "";
 	return psprintf(" collation %u %s", collation,
-					text_column(cache, tuple,
-								is_default ? Anum_pg_database_datcollversion
-										   : Anum_pg_collation_collversion));
+					mm_syscache_text(cache, tuple,
+									 is_default ? Anum_pg_database_datcollversion
+												: Anum_pg_collation_collversion));
 }
 
 static void
@@ -197,10 +188,10 @@ look_into_function(Oid function, void *arg)
 								getTSCurrentConfig(false));
 		return false;
 	}
-	body = text_column(PROCOID, tuple, Anum_pg_proc_prosqlbody);
+	body = mm_syscache_text(PROCOID, tuple, Anum_pg_proc_prosqlbody);
 	if (*body != '\0')
 		return walk_language(stringToNode(body), walk);
-	if (has_telltale(text_column(PROCOID, tuple, Anum_pg_proc_prosrc)))
+	if (has_telltale(mm_syscache_text(PROCOID, tuple, Anum_pg_proc_prosrc)))
 		sign_all_text_search(walk->survey);
 	return false;
 }

@@ -98,8 +98,8 @@ sign_calls(Node *node, Signing *signing)
 	return expression_tree_walker(node, sign_calls, signing);
 }
 
-static char *
-column_text(int cache, HeapTuple tuple, AttrNumber column)
+char *
+mm_syscache_text(int cache, HeapTuple tuple, AttrNumber column)
 {
 	bool isnull;
 	Datum value = SysCacheGetAttr(cache, tuple, column, &isnull);
@@ -127,7 +127,7 @@ describe_aggregate(Oid function)
 	aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
 	return psprintf("%u %u %d %s", aggregate->aggtransfn, aggregate->aggfinalfn,
 					heap_attisnull(tuple, Anum_pg_aggregate_agginitval, NULL),
-					column_text(AGGFNOID, tuple, Anum_pg_aggregate_agginitval));
+					mm_syscache_text(AGGFNOID, tuple, Anum_pg_aggregate_agginitval));
 }
 
 static char *
@@ -139,9 +139,9 @@ describe_function(Oid function)
 		return NULL;
 	return psprintf(" function %u %d %s %s %s %s %s", function,
 					((Form_pg_proc) GETSTRUCT(tuple))->proisstrict,
-					column_text(PROCOID, tuple, Anum_pg_proc_prosqlbody),
-					column_text(PROCOID, tuple, Anum_pg_proc_prosrc),
-					column_text(PROCOID, tuple, Anum_pg_proc_proargdefaults),
+					mm_syscache_text(PROCOID, tuple, Anum_pg_proc_prosqlbody),
+					mm_syscache_text(PROCOID, tuple, Anum_pg_proc_prosrc),
+					mm_syscache_text(PROCOID, tuple, Anum_pg_proc_proargdefaults),
 					describe_settings(tuple), describe_aggregate(function));
 }
 
@@ -162,7 +162,7 @@ sign_function(Oid function, void *arg)
 	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
-	body = column_text(PROCOID, tuple, Anum_pg_proc_prosqlbody);
+	body = mm_syscache_text(PROCOID, tuple, Anum_pg_proc_prosqlbody);
 	if (*body != '\0')
 		(void) sign_calls(stringToNode(body), signing);
 	return false;

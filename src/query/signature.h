@@ -5,10 +5,15 @@
 #ifndef MM_SIGNATURE_H
 #define MM_SIGNATURE_H
 
+#include "access/htup.h"
+
 #include "query/survey.h"
 
 /* Returns NULL, or some other text than before, if the object has gone. */
 typedef char *(*Describer)(Oid object);
+
+/* For a Describer: a column of a catalog's row, or "" where it is NULL. */
+extern char *mm_syscache_text(int cache, HeapTuple tuple, AttrNumber column);
 
 /* Each of these appends to the survey's signature. */
 extern void mm_sign_identity(Survey *survey, Oid object);
