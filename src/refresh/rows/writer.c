@@ -444,7 +444,7 @@ is_on_row_hash(Relation index)
 	List *expressions = RelationGetIndexExpressions(index);
 	FuncExpr *call = expressions ? linitial(expressions) : NULL;
 
-	return index->rd_index->indkey.values[0] == 0 && IsA(call, FuncExpr) &&
+	return index->rd_index->indkey.values[0] == 0 && call && IsA(call, FuncExpr) &&
 		   get_func_namespace(call->funcid) ==
 			   get_namespace_oid(INTERNAL_SCHEMA, false) &&
 		   strcmp(get_func_name(call->funcid), ROW_HASH) == 0;

@@ -29,31 +29,34 @@ is_inequality(const char *name)
 		   strcmp(name, ">=") == 0;
 }
 
-/* The provider of a collation, and for libc's the name of its locale. */
 static char
-provider_of(Oid collation, const char **locale)
+read_provider(int cache, Oid object, AttrNumber provider_column, AttrNumber locale_column,
+			  const char **locale)
 {
-	bool is_default = collation == DEFAULT_COLLATION_OID;
-	int cache = is_default ? DATABASEOID : COLLOID;
-	HeapTuple tuple =
-		SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(object));
 	bool isnull;
 	char provider;
 
 	*locale = "";
 	if (!HeapTupleIsValid(tuple))
 		return COLLPROVIDER_LIBC;
-	provider = DatumGetChar(SysCacheGetAttr(cache, tuple,
-											is_default ? Anum_pg_database_datlocprovider
-													   : Anum_pg_collation_collprovider,
-											&isnull));
+	provider = DatumGetChar(SysCacheGetAttr(cache, tuple, provider_column, &isnull));
 	if (provider == COLLPROVIDER_LIBC)
-		*locale = TextDatumGetCString(SysCacheGetAttr(
-			cache, tuple,
-			is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
-			&isnull));
+		*locale =
+			TextDatumGetCString(SysCacheGetAttr(cache, tuple, locale_column, &isnull));
 	ReleaseSysCache(tuple);
 	return provider;
+}
+
+/* The provider of a collation, and for libc's the name of its locale. */
+static char
+provider_of(Oid collation, const char **locale)
+{
+	if (collation == DEFAULT_COLLATION_OID)
+		return read_provider(DATABASEOID, MyDatabaseId, Anum_pg_database_datlocprovider,
+							 Anum_pg_database_datcollate, locale);
+	return read_provider(COLLOID, collation, Anum_pg_collation_collprovider,
+						 Anum_pg_collation_collcollate, locale);
 }
 
 bool
