@@ -180,3 +180,38 @@ SELECT DISTINCT ON (n) n FROM (SELECT count(*) AS n FROM seen GROUP BY id ORDER 
 INSERT INTO seen VALUES (2), (2), (4), (4);
 -- step
 DELETE FROM seen WHERE id = 1;
+
+-- case: Four inputs of a recomputed group change, and none in its key
+-- expect: incremental
+-- setup
+CREATE TABLE a AS SELECT i AS id, i % 3 AS g, 0 AS v FROM generate_series(1, 9) i;
+CREATE TABLE b AS TABLE a; CREATE TABLE c AS TABLE a; CREATE TABLE d AS TABLE a;
+-- model
+SELECT a.g, array_agg(a.v + b.v + c.v + d.v ORDER BY id) AS sums
+FROM a JOIN b USING (id) JOIN c USING (id) JOIN d USING (id) GROUP BY a.g
+-- step
+UPDATE a SET v = 1 WHERE id = 1; UPDATE b SET v = 2 WHERE id = 2; UPDATE c SET v = 3 WHERE id = 3;
+UPDATE d SET v = 4 WHERE id = 4;
+
+-- case: Four inputs to the left of an outer join change, and none in its key
+-- expect: incremental
+-- setup
+CREATE TABLE a AS SELECT i AS id, 0 AS v FROM generate_series(1, 9) i;
+CREATE TABLE b AS TABLE a; CREATE TABLE c AS TABLE a; CREATE TABLE d AS TABLE a; CREATE TABLE e AS TABLE a;
+-- model
+SELECT a.id, a.v + b.v + c.v + d.v AS total, e.v
+FROM a JOIN b USING (id) JOIN c USING (id) JOIN d USING (id) LEFT JOIN e ON e.id = a.id + 5
+-- step
+UPDATE a SET v = 1 WHERE id = 1; UPDATE b SET v = 2 WHERE id = 2; UPDATE c SET v = 3 WHERE id = 3;
+UPDATE d SET v = 4 WHERE id = 4;
+
+-- case: Three subqueries change together with the table that they are shown beside
+-- expect: incremental
+-- setup
+CREATE TABLE a (id int, v text); INSERT INTO a VALUES (1, 'x'), (2, 'y');
+CREATE TABLE b (id int);
+-- model
+SELECT a.v, (SELECT count(*) FROM b) AS n, (SELECT sum(id) FROM b) AS total, (SELECT max(id) FROM b) AS most
+FROM a LEFT JOIN a other USING (id)
+-- step
+UPDATE a SET v = 'z' WHERE id = 2; INSERT INTO b VALUES (5);

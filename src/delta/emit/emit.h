@@ -68,6 +68,9 @@ extern void mm_emit_union(Emitter *emitter, const Atom *atom);
 extern void mm_emit_change(Emitter *emitter, List *terms, List *columns,
 						   const Bitmapset *used, const Bitmapset *changed);
 
+/* linear.c: the term's atoms that read one of these inputs */
+extern List *mm_changed_atoms(const Term *term, const Bitmapset *changed);
+
 /* tick.c: the stage's Ticks, narrowed to the rows that the time since can have changed */
 extern List *mm_moving_terms(const Stage *stage, TimestampTz since);
 extern bool mm_clock_moves_all(const Stage *stage, TimestampTz since);

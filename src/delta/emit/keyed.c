@@ -14,17 +14,34 @@
 #include "delta/emit/steps.h"
 #include "delta/lookup/lookups.h"
 
-/* Linear terms whose outputs are the keys, and whose change has affected keys. */
+/*
+ * An update that keeps its key is a row of weight -1 and one of +1, which would cancel
+ * if a join in steps netted their keys alone.  So what is read of each changed input
+ * follows the keys among the outputs.
+ */
+static Term *
+keys_and_changes(const Term *term, List *keys, const Bitmapset *changed)
+{
+	List *outputs = list_copy(keys);
+
+	foreach_item(Atom, atom, mm_changed_atoms(term, changed))
+		for (int column = -1; (column = bms_next_member(atom->used, column)) >= 0;)
+			outputs = lappend(outputs, mm_column_var(atom, column));
+	return mm_term(term->atoms, term->quals, outputs);
+}
+
+/* Linear terms whose first outputs are the keys, and whose change has affected keys. */
 static List *
-keyed_terms(const Stage *stage)
+keyed_terms(const Stage *stage, const Bitmapset *changed)
 {
 	const Atom *atom = mm_stage_operator(stage);
 	List *terms = NIL;
 
 	if (atom == NULL)
-		return list_make1(stage->driver);
+		return list_make1(
+			keys_and_changes(stage->driver, stage->driver->outputs, changed));
 	foreach_item(Term, arm, atom->rows->arms)
-		terms = lappend(terms, mm_term(arm->atoms, arm->quals, mm_arm_keys(atom, arm)));
+		terms = lappend(terms, keys_and_changes(arm, mm_arm_keys(atom, arm), changed));
 	return terms;
 }
 
@@ -57,7 +74,7 @@ mm_emit_affected_keys(Emitter *emitter, const Stage *stage, const Bitmapset *cha
 			mm_names_join(names, ", "));
 	mm_emit_open(emitter);
 	start = emitter->sql.len;
-	mm_emit_change(emitter, keyed_terms(stage), columns,
+	mm_emit_change(emitter, keyed_terms(stage, changed), columns,
 				   bms_add_range(NULL, 1, list_length(columns)), changed);
 	foreach_item(Probe, probe, stage->probes)
 	{

@@ -26,8 +26,8 @@ typedef struct Parts
 	int count;
 } Parts;
 
-static List *
-changed_atoms(const Term *term, const Bitmapset *changed)
+List *
+mm_changed_atoms(const Term *term, const Bitmapset *changed)
 {
 	List *atoms = NIL;
 
@@ -142,7 +142,7 @@ mm_emit_change(Emitter *emitter, List *terms, List *columns, const Bitmapset *us
 
 	foreach_item(Term, term, terms)
 	{
-		List *atoms = changed_atoms(term, changed);
+		List *atoms = mm_changed_atoms(term, changed);
 
 		if (list_length(atoms) <= MAX_INPUTS_EXPANDED)
 			emit_expansion(&parts, term, atoms);
