@@ -120,9 +120,9 @@ def run_trials(session, trials, steps):
 
 
 def is_practical(session, trial):
-    """Whether PostgreSQL itself can answer it, in a useful number of rows."""
-    query = at_test_clock(trial.case.query)
-    count = session.attempt(session.db.value, f"SELECT count(*) FROM (SELECT FROM ({query}) q LIMIT {MAX_ROWS}) q")
+    """Whether PostgreSQL itself can answer it, every column, in a useful number of rows."""
+    rows = f"SELECT ROW(q.*)::text AS whole FROM ({at_test_clock(trial.case.query)}) q LIMIT {MAX_ROWS}"
+    count = session.attempt(session.db.value, f"SELECT count(whole) FROM ({rows}) q")
     return isinstance(count, int) and trial.min_rows <= count < MAX_ROWS
 
 

@@ -82,6 +82,9 @@ FIRST_SEEDS = {
 SEEDS = range(1, 40)
 SHRINKING_ATTEMPTS = 8
 
+# No fault, but planted like one: few generated joins have the four changed inputs that make them go in steps.
+ALWAYS_IN_STEPS = len(MUTANTS) + 1
+
 PRELUDE = """#pragma GCC optimize("O0")
 #include "postgres.h"
 #include "utils/guc.h"
@@ -106,6 +109,7 @@ def mutable(tmp_path_factory):
     mirror_sources(ROOT, directory)
     for number, (name, place, wrong, _) in enumerate(MUTANTS.values(), 1):
         plant(directory / "src" / "delta" / name, number, place, wrong)
+    plant(directory / "src/delta/emit/linear.c", ALWAYS_IN_STEPS, "<= {MAX_INPUTS_EXPANDED}", "1")
     with Cluster(Installation.from_source(directory), settings={"mutant.number": 0, "jit": "off"}) as cluster:
         yield cluster
 
@@ -135,3 +139,11 @@ def test_wrong_rows_are_found_and_shrunk(mutable, mutant):
     assert failure.kind == "wrong rows" and len(str(case)) < len(str(caught.case))
     choose(mutable, 0)
     assert not run_case(mutable, case), "it fails without the mutant too"
+
+
+@pytest.mark.parametrize("features", ["aggregate,outer_join,subquery", "window,distinct_on", "order,clock"])
+def test_joins_in_steps_give_the_same_rows(mutable, features):
+    choose(mutable, ALWAYS_IN_STEPS)
+    trials = Round(4, 40, 1, ("join", *features.split(","))).run(mutable)
+    assert len(trials) > 10
+    assert [f"{trial.case}\n{trial.failure}" for trial in trials if trial.failure] == []
