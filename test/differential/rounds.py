@@ -98,7 +98,7 @@ class Round:
             for number, parent in enumerate(parents, 1):
                 _deploy_some(session, [parent])
                 if parent.failure:
-                    return parents[:number]
+                    return parents[:number] if isinstance(_count_rows(session, parent), int) else []
             trials = parents + [trial for trial in others if is_practical(session, trial)]
             run_trials(session, trials, self.steps)
         return trials
@@ -119,10 +119,15 @@ def run_trials(session, trials, steps):
                 trial.failure = session.attempt(session.refresh_and_compare, trial.name, trial.case)
 
 
-def is_practical(session, trial):
-    """Whether PostgreSQL itself can answer it, every column, in a useful number of rows."""
+def _count_rows(session, trial):
+    """By PostgreSQL itself, with every column computed; a Failure if it cannot."""
     rows = f"SELECT ROW(q.*)::text AS whole FROM ({at_test_clock(trial.case.query)}) q LIMIT {MAX_ROWS}"
-    count = session.attempt(session.db.value, f"SELECT count(whole) FROM ({rows}) q")
+    return session.attempt(session.db.value, f"SELECT count(whole) FROM ({rows}) q")
+
+
+def is_practical(session, trial):
+    """Whether PostgreSQL itself can answer it, in a useful number of rows."""
+    count = _count_rows(session, trial)
     return isinstance(count, int) and trial.min_rows <= count < MAX_ROWS
 
 
