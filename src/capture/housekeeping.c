@@ -79,15 +79,16 @@ scan_between(const Log *log, const char *from, const Frontier *to)
 							   GetActiveSnapshot());
 }
 
-static bool
-has_batches_up_to(const Log *log, const Frontier *end)
+/* When the first was written; zero if there is none. */
+static TimestampTz
+first_batch_up_to(const Log *log, const Frontier *end)
 {
 	BatchScan *scan = scan_between(log, log->trimmed_to, end);
 	StoredBatch batch;
 	bool found = mm_batch_scan_next(scan, &batch);
 
 	mm_batch_scan_end(scan);
-	return found;
+	return found ? batch.written_at : 0;
 }
 
 static void
@@ -116,15 +117,19 @@ find_holding(HTAB *holdings, int version_id, Oid member)
 
 /* Adds this log to the subscriber's Holding.  With no holdings, only age counts. */
 static bool
-holds_too_much(const Log *log, const Subscriber *subscriber, HTAB *holdings)
+holds_too_much(const Log *log, int64 age, const Subscriber *subscriber, HTAB *holdings)
 {
 	int64 limit = holdings ? max_log_size * INT64CONST(1024) : 0;
-	LogBacklog backlog = mm_log_backlog(log->id, subscriber->frontier, limit);
+	bool may_be_overdue = age > subscriber->patience;
+	LogBacklog backlog;
 	Holding *holding;
 
+	if (!may_be_overdue && holdings == NULL)
+		return false;
+	backlog = mm_log_backlog(log->id, subscriber->frontier, limit);
 	if (backlog.bytes == 0)
 		return false;
-	if (GetCurrentTimestamp() - backlog.oldest > subscriber->patience)
+	if (may_be_overdue && GetCurrentTimestamp() - backlog.oldest > subscriber->patience)
 		return true;
 	if (holdings == NULL)
 		return false;
@@ -147,22 +152,23 @@ static bool
 trim_log(const Log *log, HTAB *holdings)
 {
 	Frontier *applied = committed_frontier();
+	TimestampTz first = first_batch_up_to(log, applied);
+	int64 age = GetCurrentTimestamp() - first;
 	bool unsubscribed = false;
 
-	if (!has_batches_up_to(log, applied) ||
-		!mm_session_lock(LOCK_LOG, log->relid, ExclusiveLock, false))
+	if (first == 0 || !mm_session_lock(LOCK_LOG, log->relid, ExclusiveLock, false))
 		return false;
 	mm_session_unlock(LOCK_LOG, log->relid, ExclusiveLock);
 
-	foreach_item(Subscriber, subscriber, mm_catalog_subscribers(log->id))
+	foreach_item(Subscriber, subscriber, mm_catalog_subscribers(log->id, age))
 	{
-		if (holds_too_much(log, subscriber, holdings) &&
+		if (holds_too_much(log, age, subscriber, holdings) &&
 			unsubscribe(subscriber->version_id))
 			unsubscribed = true;
 		else
 			applied = mm_frontier_meet(applied, mm_frontier_parse(subscriber->frontier));
 	}
-	if (has_batches_up_to(log, applied) && become_cleaner(log))
+	if (first_batch_up_to(log, applied) != 0 && become_cleaner(log))
 	{
 		delete_batches_up_to(log, applied);
 		mm_catalog_set_trim_mark(log->id, mm_frontier_text(applied));

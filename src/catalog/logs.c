@@ -207,24 +207,27 @@ mm_catalog_unsubscribe(int version_id)
 
 /*
  * The extension time is for a version that has stopped refreshing.  One that is
- * running is given time to meet its lag, however short its extension.
+ * running is given time to meet its lag, however short its extension.  Unpacking every
+ * definition would cost more than a small refresh, so where that time covers the age of
+ * the log, the extension is not looked at.
  */
 List *
-mm_catalog_subscribers(int64 log)
+mm_catalog_subscribers(int64 log, int64 age)
 {
 	List *subscribers = NIL;
 	List *rows = mm_catalog_run(
-		"SELECT s.version_id, p.frontier, greatest("
-		"  least(coalesce((v.definition #>> "
+		"SELECT s.version_id, p.frontier, CASE WHEN grace >= $2 THEN grace ELSE greatest("
+		"  grace, least(coalesce((v.definition #>> "
 		"    '{physical_properties,max_data_extension_time_in_days}')::numeric, 14), "
-		"    100000) * interval '1 day', "
-		"  CASE WHEN NOT v.suspended AND v.retired_at IS NULL AND p.last_error IS NULL "
-		"       THEN coalesce(v.target_lag, '0') + '1 day' END) AS patience "
+		"    100000) * interval '1 day') END AS patience "
 		"FROM managed_internal.subscriptions s "
 		"JOIN managed_internal.progress p USING (version_id) "
-		"JOIN managed_internal.versions v ON v.id = s.version_id "
+		"JOIN managed_internal.versions v ON v.id = s.version_id, "
+		"LATERAL (SELECT CASE "
+		"  WHEN NOT v.suspended AND v.retired_at IS NULL AND p.last_error IS NULL "
+		"  THEN coalesce(v.target_lag, '0') + '1 day' END) running (grace) "
 		"WHERE s.log = $1 AND p.frontier IS NOT NULL",
-		mm_arg_int64(log));
+		mm_arg_int64(log), mm_arg_interval(age));
 
 	foreach_item(Row, row, rows)
 	{

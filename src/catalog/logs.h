@@ -48,7 +48,8 @@ extern void mm_catalog_delete_subscriptions(int version_id);
 /* Also makes it reinitialize.  The caller holds the version's lock. */
 extern void mm_catalog_unsubscribe(int version_id);
 
-extern List *mm_catalog_subscribers(int64 log);
+/* A patience of "age" microseconds or more may be understated, down to that. */
+extern List *mm_catalog_subscribers(int64 log, int64 age);
 
 /* False if nothing subscribes; otherwise sets the columns that anything needs. */
 extern bool mm_catalog_subscribed_columns(int64 log, Bitmapset **columns);
