@@ -351,7 +351,10 @@ search_quals(const Emitter *emitter, const Term *term)
 	foreach_item(Atom, atom, term->atoms)
 		if (emitter->is_incremental && atom->kind == ATOM_INPUT &&
 			!bms_is_member(atom->id, emitter->changes))
+		{
 			quals = list_concat(quals, mm_shifted_bounds(term->quals, atom));
+			quals = list_concat(quals, mm_hash_equalities(term->quals, atom));
+		}
 	return quals;
 }
 

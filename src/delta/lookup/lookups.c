@@ -52,7 +52,8 @@ describe_comparison(const OpExpr *qual, int side)
 	Node *other = list_nth(qual->args, !side);
 
 	*comparison =
-		(Comparison){.operand = mm_without_relabeling(list_nth(qual->args, side)),
+		(Comparison){.qual = qual,
+					 .operand = mm_without_relabeling(list_nth(qual->args, side)),
 					 .other = other,
 					 .others = mm_expression_references(other),
 					 .is_equality = mm_is_equality((const Node *) qual),
@@ -238,10 +239,17 @@ mm_can_be_indexed(const Input *input, Node *operand)
 		   (input->stage != NULL && !calls_user_code(operand, NULL));
 }
 
-static bool
-is_sortable(const Node *operand)
+bool
+mm_is_sortable(const Node *operand)
 {
 	return OidIsValid(lookup_type_cache(exprType(operand), TYPECACHE_LT_OPR)->lt_opr);
+}
+
+bool
+mm_is_hashable(const Node *operand)
+{
+	return OidIsValid(
+		lookup_type_cache(exprType(operand), TYPECACHE_HASH_PROC)->hash_proc);
 }
 
 /* A numeric of thousands of digits is too rare to plan for. */
@@ -254,21 +262,6 @@ mm_is_bounded(const Node *operand)
 	return get_typlen(type) > 0 || type == NUMERICOID ||
 		   ((type == VARCHAROID || type == BPCHAROID) && typmod > 0 &&
 			typmod <= MAX_BOUNDED_CHARACTERS);
-}
-
-/* Unlike a hash index, a radix tree is not slowed down by duplicates. */
-static const char *
-method_for_any_length(const Node *operand)
-{
-	Oid type = getBaseType(exprType(operand));
-	Oid collation = exprCollation(operand);
-
-	if ((type == TEXTOID || type == VARCHAROID) && OidIsValid(collation) &&
-		get_collation_isdeterministic(collation))
-		return "USING spgist ";
-	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc)
-			   ? "USING hash "
-			   : NULL;
 }
 
 static char *
@@ -335,12 +328,29 @@ add_ordered_lookup(Program *program, const Seek *seek)
 	return lookup;
 }
 
+/* For an operand that a B-tree cannot take.  Returns whether there is a way. */
+static bool
+want_otherwise(Program *program, const Input *input, Node *operand)
+{
+	Node *hash = mm_searched_hash(input, operand);
+
+	if (hash != NULL)
+		add_lookup(program, input, "", list_make1(hash), NULL);
+	else if (mm_fits_radix_tree(operand))
+		add_lookup(program, input, "USING spgist ", list_make1(operand), NULL);
+	else if (mm_is_hashable(operand))
+		add_lookup(program, input, "USING hash ", list_make1(operand), NULL);
+	else
+		return false;
+	return true;
+}
+
 /* The rows of the atom are looked up by all these operands at once. */
 static void
 want(Program *program, const Atom *atom, List *operands)
 {
 	List *sortable = NIL;
-	Node *unbounded = NULL;
+	List *others = NIL;
 
 	if (atom->input == NULL || mm_is_single_row(atom))
 		return;
@@ -348,16 +358,17 @@ want(Program *program, const Atom *atom, List *operands)
 	{
 		if (!mm_can_be_indexed(atom->input, operand))
 			continue;
-		if (is_sortable(operand) && (!mm_is_ours(atom->input) || mm_is_bounded(operand)))
+		if (mm_is_sortable(operand) &&
+			(!mm_is_ours(atom->input) || mm_is_bounded(operand)))
 			sortable = list_append_unique(sortable, operand);
-		else if (unbounded == NULL && method_for_any_length(operand) != NULL)
-			unbounded = operand;
+		else
+			others = lappend(others, operand);
 	}
 	if (sortable != NIL)
 		add_lookup(program, atom->input, "", sortable, NULL);
-	if (unbounded != NULL)
-		add_lookup(program, atom->input, method_for_any_length(unbounded),
-				   list_make1(unbounded), NULL);
+	foreach_item(Node, operand, others)
+		if (want_otherwise(program, atom->input, operand))
+			break;
 }
 
 /* For each atom that it is compared with: by equalities, or else by the rest. */

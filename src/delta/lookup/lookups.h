@@ -14,6 +14,7 @@
 /* A qual that compares an expression over one atom with one over others. */
 typedef struct Comparison
 {
+	const OpExpr *qual;
 	Node *operand;
 	Node *other;
 	Bitmapset *others;
@@ -55,6 +56,14 @@ extern Node *mm_spatial_operand(Node *qual, const Atom *atom);
 extern Node *mm_searched_operand(const Comparison *comparison);
 extern List *mm_shifted_bounds(List *quals, const Atom *atom);
 
+/*
+ * long_values.c: for an operand that may be too long for a B-tree, whether SP-GiST takes
+ * it; or else the hash to index, if any, and implied quals that let that index be used.
+ */
+extern bool mm_fits_radix_tree(const Node *operand);
+extern Node *mm_searched_hash(const Input *input, Node *operand);
+extern List *mm_hash_equalities(List *quals, const Atom *atom);
+
 extern bool mm_index_finds_values(Relation index);
 extern Oid mm_index_for(const Lookup *lookup, Oid relid);
 
@@ -62,6 +71,9 @@ extern Oid mm_index_for(const Lookup *lookup, Oid relid);
 extern bool mm_is_ours(const Input *input);
 
 extern bool mm_can_be_indexed(const Input *input, Node *operand);
+
+extern bool mm_is_sortable(const Node *operand);
+extern bool mm_is_hashable(const Node *operand);
 
 /* Whether no value of its type is too long for a B-tree. */
 extern bool mm_is_bounded(const Node *operand);
