@@ -184,3 +184,39 @@ def test_two_changes_are_not_joined_row_by_row(db):
     db.deploy("thrice", query)
     db.execute("UPDATE t SET v = id WHERE id <= 500")
     assert refresh_work(db, "thrice", query).rows < 200000
+
+
+@pytest.mark.parametrize("value", ["ARRAY[{}, 1]", "jsonb_build_object('k', {})", "int4send({})", "({})::text::citext"])
+def test_long_values_are_found_without_a_hash_index(db, value):
+    """A hash index takes the square of the number of rows that share a value to write."""
+    db.execute("CREATE EXTENSION citext; CREATE TABLE t AS SELECT g AS id, g / 2 AS k FROM generate_series(1, 20000) g;"
+               "CREATE INDEX ON t (k); ANALYZE t")
+    parent = f"SELECT DISTINCT id, {value.format('k')} AS v FROM t"
+    ranks = "SELECT id, dense_rank() OVER (PARTITION BY v ORDER BY id DESC) FROM parent"
+    pairs = f"WITH s AS ({parent}) SELECT a.id, b.id AS other FROM s a JOIN s b USING (v)"
+    for model, query in ("parent", parent), ("ranks", ranks), ("pairs", pairs):
+        db.deploy(model, query)
+    indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'managed_data' ORDER BY 1"
+    built = db.column(indexes)
+    assert all("USING btree" in index for index in built)
+
+    db.execute("UPDATE t SET k = k + 1 WHERE id % 2000 = 0")
+    db.assert_refresh("parent", parent)
+    assert refresh_work(db, "ranks", ranks).rows < 2000
+    assert refresh_work(db, "pairs", pairs).rows < 2000
+    db.refresh("pairs", force_full=True)
+    assert db.column(indexes) == built
+
+
+def test_a_lookup_that_many_changes_share_is_made_once(db):
+    db.execute("""CREATE TABLE days AS SELECT g AS id, g / 7 AS week FROM generate_series(1, 100000) g;
+                  ALTER TABLE days ADD PRIMARY KEY (id); CREATE TABLE sales (id int, day int); ANALYZE""")
+    query = "SELECT s.id, d.week FROM sales s JOIN days d ON d.id = s.day"
+    db.deploy("weekly", query)
+    db.execute("INSERT INTO sales SELECT g, 500 + g % 3 FROM generate_series(1, 900) g")
+    lookups = "SELECT idx_scan + seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'days'"
+    with db.connection.transaction():
+        before = db.value(lookups)
+        assert db.refresh("weekly")["action"] == "INCREMENTAL"
+        assert db.value(lookups) - before < 10
+    db.assert_equal("weekly", query)

@@ -100,7 +100,7 @@ mm_plan_sql(const char *sql, QueryEnvironment *environment)
 	queries = pg_analyze_and_rewrite_fixedparams(
 		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, environment);
 	if (environment != NULL)
-		return mm_plan_from_changes(linitial(queries), sql);
+		return mm_plan_from_changes(linitial(queries), sql, environment);
 	return pg_plan_query(linitial(queries), sql, CURSOR_OPT_PARALLEL_OK, NULL);
 }
 

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/geqo.h"
@@ -16,8 +17,10 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "tcop/tcopprot.h"
+#include "utils/selfuncs.h"
 
 #include "common/lists.h"
+#include "refresh/rows/change_statistics.h"
 #include "refresh/rows/join_order.h"
 
 #define MAX_RELATIONS_SEARCHED 5
@@ -28,6 +31,9 @@
 
 /* What a row will cost in a later join, in the planner's units */
 #define COST_OF_LOOKUP 1.0
+
+/* The tuplestores of the query being planned, which the planner does not pass on */
+static QueryEnvironment *planned_changes;
 
 static Cost
 cost_so_far(const RelOptInfo *relation)
@@ -173,7 +179,7 @@ rescans(const Path *path, const RelOptInfo *inner)
 }
 
 /*
- * A tuplestore has no statistics, so after a filter or two the planner expects one row,
+ * A tuplestore has no histogram, so after a filter or two the planner expects one row,
  * and would read a second change once for each.  A thousand rows then cost a million.
  * Such loops are struck out, and the join considered again with hashing alone.
  */
@@ -198,16 +204,35 @@ avoid_rescans(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo
 	enable_nestloop = true;
 }
 
-PlannedStmt *
-mm_plan_from_changes(Query *query, const char *text)
+static bool
+supply_statistics(PlannerInfo *root, RangeTblEntry *entry, AttrNumber column,
+				  VariableStatData *variable)
 {
+	EphemeralNamedRelation change = NULL;
+
+	if (entry->rtekind == RTE_NAMEDTUPLESTORE && column > 0)
+		change = get_ENR(planned_changes, entry->enrname);
+	if (change == NULL || column > change->md.tupdesc->natts)
+		return false;
+	variable->statsTuple = mm_change_statistics(change, column);
+	variable->freefunc = heap_freetuple;
+	return true;
+}
+
+PlannedStmt *
+mm_plan_from_changes(Query *query, const char *text, QueryEnvironment *environment)
+{
+	get_relation_stats_hook_type previous_statistics = get_relation_stats_hook;
 	join_search_hook_type previous = join_search_hook;
 	set_join_pathlist_hook_type previous_paths = set_join_pathlist_hook;
+	QueryEnvironment *previous_changes = planned_changes;
 	bool allows_loops = enable_nestloop;
 	PlannedStmt *volatile plan = NULL;
 
 	join_search_hook = search_joins;
 	set_join_pathlist_hook = avoid_rescans;
+	get_relation_stats_hook = supply_statistics;
+	planned_changes = environment;
 	PG_TRY();
 	{
 		plan = pg_plan_query(query, text, 0, NULL);
@@ -216,6 +241,8 @@ mm_plan_from_changes(Query *query, const char *text)
 	{
 		join_search_hook = previous;
 		set_join_pathlist_hook = previous_paths;
+		get_relation_stats_hook = previous_statistics;
+		planned_changes = previous_changes;
 		enable_nestloop = allows_loops;
 	}
 	PG_END_TRY();

@@ -7,8 +7,10 @@
 
 #include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
+#include "utils/queryenvironment.h"
 
 /* A serial plan, for a query that reads tuplestores. */
-extern PlannedStmt *mm_plan_from_changes(Query *query, const char *text);
+extern PlannedStmt *mm_plan_from_changes(Query *query, const char *text,
+										 QueryEnvironment *environment);
 
 #endif
