@@ -85,9 +85,13 @@ mm_catalog_environment_feeds(const char *environment)
 									 mm_arg_text(environment)));
 }
 
+/* A worker asks after every job, so here too the cheapest question is first. */
 List *
 mm_catalog_due_feeds(void)
 {
+	if (mm_catalog_run("SELECT FROM managed_internal.feeds"
+					   " WHERE destination IS NOT NULL LIMIT 1") == NIL)
+		return NIL;
 	return read_feeds(mm_catalog_run(
 		FEEDS
 		" WHERE destination IS NOT NULL AND storage IS NOT NULL"

@@ -40,13 +40,12 @@ refresh_on_demand(FunctionCallInfo fcinfo, RefreshRequest request)
 	List *outcomes;
 
 	request.trigger = REFRESH_ON_DEMAND;
+	request.requires_role = true;
 	request.is_wanted = is_still_pointed_at;
 	request.arg = &check;
 	do
 	{
 		check.version_id = mm_catalog_pointed_version(check.model, check.environment);
-		mm_model_require_role(
-			mm_model_from_jsonb(mm_require_version(check.version_id)->definition));
 		request.versions = list_make1_int(check.version_id);
 		outcomes = mm_refresh(&request);
 	} while (request.abandoned);

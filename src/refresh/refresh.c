@@ -199,6 +199,8 @@ list_steps(Refresh *refresh)
 	{
 		RefreshStep *step = find_step(refresh, lfirst_int(cell));
 
+		if (request->requires_role)
+			mm_model_require_role(step->job.model);
 		step->job.force_full = request->force_full;
 		foreach_item(Legacy, legacy, request->legacies)
 			if (legacy->heir == step->id)

@@ -12,7 +12,8 @@ typedef struct RefreshRequest
 {
 	List *versions; /* ids */
 	RefreshTrigger trigger;
-	bool force_full; /* for those versions, not for their upstream */
+	bool force_full;	/* for those versions, not for their upstream */
+	bool requires_role; /* the caller must be a member of their roles */
 
 	/*
 	 * Zero refreshes the managed upstream too, at the same instant.  Otherwise
