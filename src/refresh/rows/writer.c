@@ -122,7 +122,8 @@ mm_writer_open(Oid relid, int columns, int visible)
 	writer->new_row = table_slot_create(table, &executor->es_tupleTable);
 	writer->old_row = table_slot_create(table, &executor->es_tupleTable);
 	writer->found_row = table_slot_create(table, &executor->es_tupleTable);
-	writer->held_insert = table_slot_create(table, &executor->es_tupleTable);
+	writer->held_insert = ExecAllocTableSlot(&executor->es_tupleTable,
+											 RelationGetDescr(table), &TTSOpsVirtual);
 	ItemPointerSetInvalid(&writer->held_delete);
 	AfterTriggerBeginQuery();
 	return writer;
@@ -332,8 +333,6 @@ release_held(Writer *writer)
 	TupleTableSlot *insert = TTS_EMPTY(writer->held_insert) ? NULL : writer->held_insert;
 	bool deletes = ItemPointerIsValid(&writer->held_delete);
 
-	if (insert != NULL)
-		slot_getallattrs(insert);
 	if (insert != NULL && deletes)
 		mm_writer_update(writer, &writer->held_delete, insert->tts_values,
 						 insert->tts_isnull);
