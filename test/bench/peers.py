@@ -10,7 +10,9 @@ def _ours(bench, query, changes):
     """The median time of a refresh after each change, which is a function from Orders to a statement."""
     def lap(change):
         orders.db.execute(change(orders))
-        return time_refresh(orders.db, "model")[0]
+        elapsed, action = time_refresh(orders.db, "model")
+        assert action == "INCREMENTAL", action
+        return elapsed
 
     with bench.cluster() as cluster:
         orders = Orders(cluster, bench.scaled(ORDERS))

@@ -11,6 +11,7 @@ from .orders import AGGREGATE, ORDERS, SHAPES, Orders
 # Rows updated, and how many times faster than REFRESH MATERIALIZED VIEW that must be.
 SPEEDUPS = {100: 150, 1000: 100, 10_000: 15, 100_000: 2, ORDERS: None}
 PG_IVM_MAX_ROWS = 10_000  # its time grows with the square
+MAX_LAPS_OF_EVERY_ROW = 3
 MODES = ("incremental", "auto", "full")
 
 
@@ -51,11 +52,13 @@ class Race:
         return times, action
 
     def run(self, rows):
-        """The median time of each way, and what AUTO chose.  What takes long is timed once."""
+        """The median time of each way, and what AUTO chose.  CONCURRENTLY takes long, and is timed once."""
         samples, actions = defaultdict(list), set()
         at_an_end = rows in (self.bench.scaled(min(SPEEDUPS)), self.orders.count)
-        self.orders.vacuum()
-        for lap in range(self.bench.options.repeat if rows < self.orders.count else 1):
+        every_row, repeat = rows >= self.orders.count, self.bench.options.repeat
+        for lap in range(min(repeat, MAX_LAPS_OF_EVERY_ROW) if every_row else repeat):
+            if lap == 0 or every_row:
+                self.orders.vacuum()
             times, action = self.lap(rows, concurrently=self.peers and lap == 0 and at_an_end)
             actions.add(action)
             for way, elapsed in times.items():
