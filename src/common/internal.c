@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_func.h"
 #include "utils/lsyscache.h"
 
@@ -24,4 +26,25 @@ mm_call(Oid function, List *arguments)
 {
 	return (Node *) makeFuncExpr(function, get_func_rettype(function), arguments,
 								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+static bool
+is_users_function(Oid function, void *arg)
+{
+	return function >= FirstNormalObjectId &&
+		   function != mm_internal_function("key_hash");
+}
+
+static bool
+calls_user_code(Node *node, void *arg)
+{
+	return node != NULL && (check_functions_in_node(node, is_users_function, NULL) ||
+							IsA(node, CoerceToDomain) ||
+							expression_tree_walker(node, calls_user_code, arg));
+}
+
+bool
+mm_calls_user_code(Node *expression)
+{
+	return calls_user_code(expression, NULL);
 }

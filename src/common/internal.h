@@ -12,4 +12,7 @@ extern Oid mm_internal_function(const char *name);
 
 extern Node *mm_call(Oid function, List *arguments);
 
+/* Whether it calls anything but built-in functions and the hash functions of types. */
+extern bool mm_calls_user_code(Node *expression);
+
 #endif

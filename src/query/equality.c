@@ -74,3 +74,28 @@ mm_equal_is_identical(Oid type, int32 typmod, Oid collation)
 	return type == TSVECTOROID || operator_class_says_so(type, collation) ||
 		   is_ltree(type);
 }
+
+List *
+mm_types_within(Oid type)
+{
+	List *types;
+	TupleDesc fields;
+
+	check_stack_depth();
+	type = getBaseType(type);
+	types = list_make1_oid(type);
+	if (type_is_array(type))
+		return list_concat(types, mm_types_within(get_element_type(type)));
+	if (type_is_multirange(type))
+		return list_concat(types, mm_types_within(get_multirange_range(type)));
+	if (type_is_range(type))
+		return list_concat(types, mm_types_within(get_range_subtype(type)));
+	if (get_typtype(type) != TYPTYPE_COMPOSITE)
+		return types;
+	fields = lookup_rowtype_tupdesc_copy(type, -1);
+	for (int i = 0; i < fields->natts; i++)
+		if (!TupleDescAttr(fields, i)->attisdropped)
+			types = list_concat_unique_oid(
+				types, mm_types_within(TupleDescAttr(fields, i)->atttypid));
+	return types;
+}

@@ -26,6 +26,7 @@
 #include "common/command.h"
 #include "common/compat.h"
 #include "common/digest.h"
+#include "common/internal.h"
 #include "common/lists.h"
 #include "common/names.h"
 #include "model/index.h"
@@ -106,33 +107,34 @@ parse_index(const char *sql)
 }
 
 static bool
-has_expressions(const IndexStmt *statement)
+runs_user_code(const IndexStmt *statement)
 {
 	foreach_item(IndexElem, element, statement->indexParams)
-		if (element->expr != NULL)
+		if (mm_calls_user_code(element->expr))
 			return true;
-	return statement->whereClause != NULL;
+	return mm_calls_user_code(statement->whereClause);
 }
 
 /*
  * DefineIndex, since the model's role has no CREATE privilege on the schema.  It
- * evaluates expressions as the table's owner, so the table of another role, such as
- * a parent's, is indexed only by columns.
+ * evaluates expressions as the table's owner, so on the table of another role, such as
+ * a parent's, they may call nothing that a user wrote.
  */
 static void
 define_index(Oid relid, IndexStmt *statement, const char *text)
 {
 	mm_require_model_identity();
 	LockRelationOid(relid, ShareLock);
-	if (has_expressions(statement) && mm_relation_owner(relid) != GetUserId())
+	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(relid), -1);
+	statement = transformIndexStmt(relid, statement, text);
+	if (mm_relation_owner(relid) != GetUserId() && runs_user_code(statement))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 errmsg(
 				 "cannot index an expression on table %s, which belongs to another role",
 				 mm_relation_name(relid))));
-	statement->relation = makeRangeVar(DATA_SCHEMA, get_rel_name(relid), -1);
-	mm_define_index(relid, transformIndexStmt(relid, statement, text));
+	mm_define_index(relid, statement);
 	CommandCounterIncrement();
 }
 

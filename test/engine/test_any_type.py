@@ -60,3 +60,22 @@ def test_a_group_shows_a_spelling_that_it_still_has(db):
 @pytest.mark.parametrize("join", ["JOIN", "FULL JOIN"])
 def test_the_alias_of_using_keeps_its_names(db, shown, join):
     follow(db, f"SELECT {shown} AS shown FROM t a {join} t b USING (k, i) AS u")
+
+
+@pytest.mark.parametrize("value", ["ROW(i, 'x', 1)::pair", "ARRAY[ROW(i, 'x', 1)::pair]"])
+@pytest.mark.parametrize("change", ["ADD ATTRIBUTE d int", "DROP ATTRIBUTE c"])
+def test_a_join_on_a_composite_type_that_is_altered(db, value, change):
+    db.execute(f"""CREATE TYPE pair AS (a int, b text, c int);
+                   CREATE TABLE t AS SELECT i, {value} AS k FROM generate_series(1, 5000) i;
+                   CREATE TABLE sought (LIKE t); ANALYZE""")
+    db.deploy("parent", "TABLE t")
+    queries = {"child": "SELECT p.i FROM parent p JOIN sought USING (k)",
+               "staged": "SELECT s.n FROM (SELECT k, count(*) AS n FROM t GROUP BY k) s JOIN sought USING (k)"}
+    for model, query in queries.items():
+        db.deploy(model, query)
+    db.execute(f"ALTER TYPE pair {change}")
+    for model, query in queries.items():
+        db.assert_refresh(model, query, "REINITIALIZE")
+    db.execute("INSERT INTO sought SELECT * FROM t WHERE i = 7")
+    for model, query in queries.items():
+        db.assert_refresh(model, query)

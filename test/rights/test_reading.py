@@ -2,6 +2,7 @@
 import pytest
 
 from harness.roles import DENIED, define, outcome
+from harness.work import work_of
 
 PAY = "SELECT team, sum(salary) AS salary FROM ana.people GROUP BY email"
 TOTAL = "SELECT team, sum(salary) AS total FROM ana.pay GROUP BY team"
@@ -145,3 +146,21 @@ def test_default_privileges_reach_nothing_of_the_extensions(db):
     db.deploy("one", "SELECT 1 AS n")
     assert db.bag(granted) == wanted
     assert not db.value("SELECT has_function_privilege(%s, 'managed.drop_model(text, boolean)', 'EXECUTE')", app)
+
+
+@pytest.mark.parametrize("query", ["SELECT id FROM ana.notes JOIN ben.sought USING (tags)",
+                                   "SELECT id FROM ana.notes ORDER BY title DESC LIMIT 3"])
+def test_the_long_values_of_another_roles_model_are_indexed(ana, ben, query):
+    ana.execute("CREATE TABLE ana.t AS SELECT g AS id, ARRAY[g] AS tags, g::text AS title "
+                "FROM generate_series(1, 9000) g")
+    define(ana, "ana.notes", "TABLE ana.t")
+    ana.apply()
+    ana.execute(f"GRANT SELECT ON ana.notes TO {ben.user}")
+    ben.execute("CREATE TABLE ben.sought (tags int[])")
+    define(ben, "ben.found", query)
+    ben.apply()
+    ana.execute("DELETE FROM ana.t WHERE id = 999; SELECT managed.refresh('ana.notes')")
+    ben.execute("INSERT INTO ben.sought VALUES ('{7}')")
+    work = work_of(ben, "ben.found")
+    ben.assert_equal("ben.found", query)
+    assert work.action == "INCREMENTAL" and work.rows < 200

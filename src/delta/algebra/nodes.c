@@ -137,17 +137,23 @@ mm_cast(Node *expression, Oid type)
 }
 
 Node *
-mm_conform(Node *output, Oid type, Oid collation)
+mm_collate(Node *expression, Oid collation)
 {
-	CollateExpr *collated = makeNode(CollateExpr);
+	CollateExpr *collated;
 
-	output = mm_cast(output, type);
-	if (!OidIsValid(collation) || exprCollation(output) == collation)
-		return output;
-	collated->arg = (Expr *) output;
+	if (!OidIsValid(collation) || exprCollation(expression) == collation)
+		return expression;
+	collated = makeNode(CollateExpr);
+	collated->arg = (Expr *) expression;
 	collated->collOid = collation;
 	collated->location = -1;
 	return (Node *) collated;
+}
+
+Node *
+mm_conform(Node *output, Oid type, Oid collation)
+{
+	return mm_collate(mm_cast(output, type), collation);
 }
 
 static CoercionForm *

@@ -27,6 +27,7 @@ extern Node *mm_coalesce(Node *one, Node *other);
 extern Node *mm_comparison(Oid comparison, Node *left, Node *right);
 extern Node *mm_is_positive(Node *bigint);
 extern Node *mm_cast(Node *expression, Oid type);
+extern Node *mm_collate(Node *expression, Oid collation);
 
 /* The built-in operator of that name that suits the operands. */
 extern Node *mm_apply(char *operator, Node * left, Node *right);

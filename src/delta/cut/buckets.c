@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/hashes.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 
@@ -136,16 +137,15 @@ group_by_first(Program *program, Term *rows, int count)
 static Node *
 bucket_of(List *keys, Node *value)
 {
-	Oid hash = mm_internal_function("key_hash");
 	int bits = LEVELS * BITS_PER_LEVEL;
-	Node *own = mm_call(F_INT8AND, list_make2(mm_call(hash, list_make1(value)),
+	Node *own = mm_call(F_INT8AND, list_make2(mm_key_hash_call(list_make1(value)),
 											  mm_int8_constant((1 << bits) - 1)));
 
 	if (keys == NIL)
 		return own;
 	keys = list_truncate(list_copy(keys), FUNC_MAX_ARGS);
 	return mm_call(F_INT8OR,
-				   list_make2(shift(F_INT8SHL, mm_call(hash, keys), bits), own));
+				   list_make2(shift(F_INT8SHL, mm_key_hash_call(keys), bits), own));
 }
 
 /*

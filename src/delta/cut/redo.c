@@ -16,6 +16,7 @@
 #include "utils/typcache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/hashes.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/ordered.h"
 
@@ -25,15 +26,6 @@ typedef struct Redo
 	Atom *atom;
 	List *columns; /* of WINDOW_ROWS */
 } Redo;
-
-static Node *
-image_of(List *values)
-{
-	if (list_length(values) > FUNC_MAX_ARGS)
-		values = lappend(list_copy_head(values, FUNC_MAX_ARGS - 1),
-						 image_of(list_copy_tail(values, FUNC_MAX_ARGS - 1)));
-	return mm_call(mm_internal_function("image_hash"), values);
-}
 
 /*
  * Of two rows that tie, lag() in the next row shows whichever came last.  That row may
@@ -49,7 +41,7 @@ break_ties(const Slide *slide, Atom *rows)
 	foreach_item(Var, column, mm_column_vars(rows))
 		if (bms_is_member(column->varattno, rows->used))
 			values = lappend(values, column);
-	image = image_of(values);
+	image = mm_image_hash_call(values);
 	key->column = mm_add_to_rows(rows, image)->varattno;
 	key->order = lookup_type_cache(INT8OID, TYPECACHE_LT_OPR)->lt_opr;
 	rows->used = bms_add_member(rows->used, key->column);

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/hashes.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/ordered.h"
 #include "delta/lookup/seek.h"
@@ -239,9 +240,7 @@ add_partition_hash(Atom *atom)
 
 	foreach_item(Key, key, list_copy_head(atom->keys, MAX_HASHED_KEYS))
 		keys = lappend(keys, mm_column_var(atom->rows, key->column));
-	return mm_add_to_rows(atom->rows,
-						  keys ? mm_call(mm_internal_function("key_hash"), keys)
-							   : mm_int8_constant(0));
+	return mm_add_to_rows(atom->rows, mm_key_hash_call(keys));
 }
 
 /*

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/hashes.h"
 #include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "query/equality.h"
@@ -363,18 +364,6 @@ derive(TotalsBuilder *builder, Node *value)
 					 plain_call(call, NULL, (Node *) call->aggfilter));
 }
 
-/* A call takes only so many arguments, so the hash of the first is one of the next. */
-static Node *
-image_hash(List *values)
-{
-	Node *hash = mm_call(mm_internal_function("image_hash"),
-						 list_truncate(list_copy(values), FUNC_MAX_ARGS));
-
-	if (list_length(values) <= FUNC_MAX_ARGS)
-		return hash;
-	return image_hash(lcons(hash, list_copy_tail(values, FUNC_MAX_ARGS)));
-}
-
 /*
  * A group with the keys 1.0 and 1.00 shows one of the two, and the last row that is
  * spelled so may leave.  So its rows are counted by the hash of their keys' images,
@@ -400,7 +389,7 @@ add_keys(TotalsBuilder *builder)
 		builder->totals->size = ((Var *) add_count(builder, NULL, NULL))->varattno;
 	if (varying != NIL)
 	{
-		Node *image = image_hash(varying);
+		Node *image = mm_image_hash_call(varying);
 		Node *counts =
 			mm_aggregate_call(mm_internal_function("spellings"), INT8ARRAYOID,
 							  list_make1(mm_substitute(image, atom, atom->values)), NULL);

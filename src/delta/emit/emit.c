@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -101,6 +102,22 @@ mm_deparse(const Emitter *emitter, const void *expression)
 							  emitter->program->deparse_context, true, true);
 }
 
+/*
+ * A constant from one arm of a union can let the planner reduce a CASE to a branch with
+ * another collation, by which it would then group and sort.  COLLATE outlasts that.
+ */
+static char *
+deparse_output(const Emitter *emitter, const Node *value)
+{
+	Oid collation = exprCollation(value);
+	char *text = mm_deparse(emitter, value);
+
+	if (IsA(value, Var) || IsA(value, Const) || IsA(value, CollateExpr) ||
+		!OidIsValid(collation) || collation == DEFAULT_COLLATION_OID)
+		return text;
+	return psprintf("(%s) COLLATE %s", text, generate_collation_name(collation));
+}
+
 int
 mm_emit_select(Emitter *emitter, List *values, List *columns, const Bitmapset *used,
 			   bool all)
@@ -111,7 +128,7 @@ mm_emit_select(Emitter *emitter, List *values, List *columns, const Bitmapset *u
 	foreach_item(Node, value, values)
 		if (all || bms_is_member(item_index(value) + 1, used))
 			mm_emit(emitter, "%s %s AS %s", count++ > 0 ? "," : "",
-					mm_deparse(emitter, value),
+					deparse_output(emitter, value),
 					quote_identifier(
 						((Column *) list_nth(columns, item_index(value)))->name));
 	return count;

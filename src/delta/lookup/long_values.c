@@ -11,9 +11,11 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 
 #include "common/lists.h"
+#include "delta/algebra/hashes.h"
 #include "delta/algebra/nodes.h"
 #include "delta/lookup/lookups.h"
 
@@ -27,32 +29,28 @@ mm_fits_radix_tree(const Node *operand)
 		   get_collation_isdeterministic(collation);
 }
 
-static Node *
-hash_of(Node *value)
-{
-	return mm_call(mm_internal_function("key_hash"), list_make1(value));
-}
-
 Node *
 mm_searched_hash(const Input *input, Node *operand)
 {
 	if (!mm_is_ours(input) || (mm_is_sortable(operand) && mm_is_bounded(operand)) ||
 		mm_fits_radix_tree(operand) || !mm_can_be_indexed(input, operand))
 		return NULL;
-	return mm_is_hashable(operand) ? hash_of(operand) : NULL;
+	return mm_is_hashable(operand) ? mm_key_hash_call(list_make1(operand)) : NULL;
 }
 
-/* Each side is hashed by its own type and collation, so the qual must go by those too. */
-static bool
-implies_equal_hashes(const Comparison *comparison)
+/* The hash that the operand must have; NULL if the qual means another equality than its.
+ */
+static Node *
+hash_of_other(const Comparison *comparison)
 {
 	Oid type = getBaseType(exprType(comparison->operand));
 	Oid collation = exprCollation(comparison->operand);
-	Node *other = mm_without_relabeling(comparison->other);
 
-	return comparison->qual->opno == mm_type_equality(type) &&
-		   comparison->qual->inputcollid == collation &&
-		   getBaseType(exprType(other)) == type && exprCollation(other) == collation;
+	if (comparison->qual->opno != mm_type_equality(type) ||
+		comparison->qual->inputcollid != collation ||
+		!IsBinaryCoercible(exprType(comparison->other), type))
+		return NULL;
+	return mm_key_hash_call(list_make1(mm_conform(comparison->other, type, collation)));
 }
 
 List *
@@ -63,11 +61,10 @@ mm_hash_equalities(List *quals, const Atom *atom)
 	foreach_item(Comparison, comparison, mm_comparisons(quals, atom))
 	{
 		Node *hash = mm_searched_hash(atom->input, comparison->operand);
+		Node *wanted = hash ? hash_of_other(comparison) : NULL;
 
-		if (hash != NULL && implies_equal_hashes(comparison))
-			equalities = lappend(
-				equalities,
-				mm_apply("=", hash, hash_of(mm_without_relabeling(comparison->other))));
+		if (wanted != NULL)
+			equalities = lappend(equalities, mm_apply("=", hash, wanted));
 	}
 	return equalities;
 }

@@ -14,6 +14,7 @@
 #include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
@@ -29,6 +30,7 @@
 #include "delta/algebra/nodes.h"
 #include "delta/algebra/spelling.h"
 #include "delta/lookup/lookups.h"
+#include "query/equality.h"
 
 /* Four bytes a character, and three such columns, still fit in a B-tree. */
 #define MAX_BOUNDED_CHARACTERS 200
@@ -39,7 +41,7 @@
 Node *
 mm_without_relabeling(Node *expression)
 {
-	while (IsA(expression, RelabelType))
+	while (expression != NULL && IsA(expression, RelabelType))
 		expression = (Node *) ((RelabelType *) expression)->arg;
 	return expression;
 }
@@ -120,11 +122,39 @@ begin_naming(void)
 	return level;
 }
 
+/* Folding constants turns COLLATE into a relabeling, which would be printed without it.
+ */
+static Node *
+show_collations(Node *node, void *arg)
+{
+	RelabelType *relabel;
+	Oid collation;
+
+	node = expression_tree_mutator(node, show_collations, arg);
+	if (node == NULL || !IsA(node, RelabelType))
+		return node;
+	relabel = (RelabelType *) node;
+	collation = relabel->resultcollid;
+	if (relabel->resulttype == exprType((Node *) relabel->arg))
+		return mm_collate((Node *) relabel->arg, collation);
+	if (OidIsValid(collation) && OidIsValid(exprCollation((Node *) relabel->arg)))
+		relabel->resultcollid = exprCollation((Node *) relabel->arg);
+	return mm_collate(node, collation);
+}
+
+/* One spelling for a folded expression, whether it is a query's or an index's. */
+static Node *
+as_indexed(Node *folded, Oid collation)
+{
+	return mm_show_casts(
+		mm_collate(show_collations(mm_without_relabeling(folded), NULL), collation));
+}
+
 static char *
-deparse_over(Relation table, Node *expression)
+deparse_over(Relation table, Node *folded, Oid collation)
 {
 	return deparse_expression(
-		mm_show_casts(expression),
+		as_indexed(folded, collation),
 		deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
 		false, true);
 }
@@ -132,13 +162,17 @@ deparse_over(Relation table, Node *expression)
 static char *
 leading_expression(Relation table, Relation index)
 {
-	AttrNumber column = index->rd_index->indkey.values[0];
-	Oid relid = RelationGetRelid(table);
+	AttrNumber number = index->rd_index->indkey.values[0];
+	Form_pg_attribute column;
 
-	if (column != 0)
-		return pstrdup(quote_identifier(get_attname(relid, column, false)));
-	return deparse_over(
-		table, mm_without_relabeling(linitial(RelationGetIndexExpressions(index))));
+	if (number == 0)
+		return deparse_over(table, linitial(RelationGetIndexExpressions(index)),
+							index->rd_indcollation[0]);
+	column = TupleDescAttr(RelationGetDescr(table), number - 1);
+	return deparse_over(table,
+						(Node *) makeVar(1, number, column->atttypid, column->atttypmod,
+										 column->attcollation, 0),
+						index->rd_indcollation[0]);
 }
 
 static bool
@@ -171,7 +205,8 @@ mm_index_for(const Lookup *lookup, Oid relid)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		if (has_columns(lookup, table, index) &&
-			strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index)),
+			strcmp(deparse_over(table, (Node *) RelationGetIndexPredicate(index),
+								InvalidOid),
 				   lookup->predicate) == 0)
 			found = lfirst_oid(cell);
 		index_close(index, AccessShareLock);
@@ -192,8 +227,7 @@ static char *
 index_expression(Program *program, Node *expression)
 {
 	return deparse_expression(
-		IsA(expression, Var) ? expression
-							 : mm_show_casts(eval_const_expressions(NULL, expression)),
+		as_indexed(eval_const_expressions(NULL, expression), exprCollation(expression)),
 		program->deparse_context, false, true);
 }
 
@@ -210,20 +244,6 @@ mm_is_indexed(Program *program, const Var *column)
 	return OidIsValid(mm_index_for(&lookup, input->source->relid));
 }
 
-static bool
-is_not_built_in(Oid function, void *arg)
-{
-	return function >= FirstNormalObjectId;
-}
-
-static bool
-calls_user_code(Node *node, void *arg)
-{
-	return node != NULL && (check_functions_in_node(node, is_not_built_in, NULL) ||
-							IsA(node, CoerceToDomain) ||
-							expression_tree_walker(node, calls_user_code, arg));
-}
-
 /*
  * An index on 1 / x would make the refresh of a parent fail for its child's sake, so
  * the tables of parents get indexes on plain columns only.
@@ -235,8 +255,7 @@ mm_can_be_indexed(const Input *input, Node *operand)
 		return true;
 	if (contain_mutable_functions(operand) || type_is_rowtype(exprType(operand)))
 		return false;
-	return !mm_is_ours(input) ||
-		   (input->stage != NULL && !calls_user_code(operand, NULL));
+	return !mm_is_ours(input) || (input->stage != NULL && !mm_calls_user_code(operand));
 }
 
 bool
@@ -328,6 +347,17 @@ add_ordered_lookup(Program *program, const Seek *seek)
 	return lookup;
 }
 
+static bool
+has_fields(Oid type)
+{
+	ListCell *cell;
+
+	foreach(cell, mm_types_within(type))
+		if (type_is_rowtype(lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
 /* For an operand that a B-tree cannot take.  Returns whether there is a way. */
 static bool
 want_otherwise(Program *program, const Input *input, Node *operand)
@@ -335,7 +365,8 @@ want_otherwise(Program *program, const Input *input, Node *operand)
 	Node *hash = mm_searched_hash(input, operand);
 
 	if (hash != NULL)
-		add_lookup(program, input, "", list_make1(hash), NULL);
+		add_lookup(program, input, "", list_make1(hash), NULL)->hashes_fields =
+			has_fields(exprType(operand));
 	else if (mm_fits_radix_tree(operand))
 		add_lookup(program, input, "USING spgist ", list_make1(operand), NULL);
 	else if (mm_is_hashable(operand))

@@ -29,7 +29,7 @@
  * Raise this when stored rows come to mean something else although the stages'
  * SQL is the same, as with a new hash function.  Every model then reinitializes.
  */
-#define STORED_FORMAT 2
+#define STORED_FORMAT 3
 
 #define DIGEST_DIGITS 32
 #define MARK_DIGITS 16

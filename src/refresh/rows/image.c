@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/tupmacs.h"
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
@@ -120,6 +121,15 @@ mm_images_equal(TupleDesc desc, int count, const Datum *values, const bool *null
 	return true;
 }
 
+/* Under a nondeterministic collation, the 64-bit hash of a char counts its padding in 15.
+ */
+static bool
+has_sound_long_hash(Oid type, Oid collation)
+{
+	return !list_member_oid(mm_types_within(type), BPCHAROID) ||
+		   mm_equal_is_identical(getBaseType(type), VARHDRSZ, collation);
+}
+
 /* Geometry has only a 32-bit hash function; money, bit and tsvector have none. */
 void
 mm_key_hasher_init(KeyHasher *hasher, Oid type, Oid collation, MemoryContext memory)
@@ -130,7 +140,7 @@ mm_key_hasher_init(KeyHasher *hasher, Oid type, Oid collation, MemoryContext mem
 	bool is_varlena;
 
 	*hasher = (KeyHasher){.method = HASH_BY_NOTHING, .collation = collation};
-	if (OidIsValid(entry->hash_extended_proc))
+	if (OidIsValid(entry->hash_extended_proc) && has_sound_long_hash(type, collation))
 	{
 		hasher->method = HASH_BY_LONG_FUNCTION;
 		function = entry->hash_extended_proc;
@@ -182,8 +192,9 @@ mm_key_hash_add(int64 hash, KeyHasher *hasher, Datum value, bool isnull)
 	return (int64) mix(hash, isnull ? NULL_HASH : hash_key_part(hasher, value));
 }
 
+/* The keys are the arguments from "first" on.  For a single one, see hashes.c. */
 static Part *
-argument_parts(FunctionCallInfo fcinfo)
+argument_parts(FunctionCallInfo fcinfo, int first)
 {
 	FmgrInfo *function = fcinfo->flinfo;
 	Part *parts = function->fn_extra;
@@ -193,11 +204,13 @@ argument_parts(FunctionCallInfo fcinfo)
 	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr))
 		elog(ERROR, "could not determine the types to hash");
 	parts = MemoryContextAlloc(function->fn_mcxt, sizeof(Part) * PG_NARGS());
-	for (int i = 0; i < PG_NARGS(); i++)
+	for (int i = first; i < PG_NARGS(); i++)
 	{
 		Node *argument = list_nth(((FuncExpr *) function->fn_expr)->args, i);
+		Oid collation =
+			PG_NARGS() == first + 1 ? PG_GET_COLLATION() : exprCollation(argument);
 
-		mm_key_hasher_init(&parts[i].hasher, exprType(argument), exprCollation(argument),
+		mm_key_hasher_init(&parts[i].hasher, exprType(argument), collation,
 						   function->fn_mcxt);
 		get_typlenbyval(exprType(argument), &parts[i].length, &parts[i].by_value);
 	}
@@ -208,7 +221,7 @@ argument_parts(FunctionCallInfo fcinfo)
 static int64
 hash_arguments(FunctionCallInfo fcinfo, int first, int64 hash)
 {
-	Part *parts = argument_parts(fcinfo);
+	Part *parts = argument_parts(fcinfo, first);
 
 	for (int i = first; i < PG_NARGS(); i++)
 		hash =
@@ -237,7 +250,7 @@ PG_FUNCTION_INFO_V1(mm_sql_image_hash);
 Datum
 mm_sql_image_hash(PG_FUNCTION_ARGS)
 {
-	Part *parts = argument_parts(fcinfo);
+	Part *parts = argument_parts(fcinfo, 0);
 	uint64 hash = 0;
 
 	for (int i = 0; i < PG_NARGS(); i++)

@@ -6,7 +6,7 @@ COMMENT ON FUNCTION managed_internal.data_timestamp IS 'What the clock reads in 
 
 CREATE OR REPLACE FUNCTION managed_internal.key_hash_on(so_far bigint, VARIADIC "any") RETURNS bigint
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_sql_key_hash_on';
-COMMENT ON FUNCTION managed_internal.key_hash_on IS 'Continues key_hash, for a key of more parts than a call can have.';
+COMMENT ON FUNCTION managed_internal.key_hash_on IS 'Continues key_hash with more parts of a key.';
 
 CREATE OR REPLACE FUNCTION managed_internal.float_step(internal, anyelement) RETURNS internal
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'mm_float_step';
