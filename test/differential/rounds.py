@@ -96,9 +96,11 @@ class Round:
             session.run(self.tables + self.views)
             # Models that others read go first, since the others cannot even be tried without them.
             for number, parent in enumerate(parents, 1):
+                if not isinstance(_count_rows(session, parent), int):
+                    return []
                 _deploy_some(session, [parent])
                 if parent.failure:
-                    return parents[:number] if isinstance(_count_rows(session, parent), int) else []
+                    return parents[:number]
             trials = parents + [trial for trial in others if is_practical(session, trial)]
             run_trials(session, trials, self.steps)
         return trials
