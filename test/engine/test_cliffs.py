@@ -130,6 +130,12 @@ NARROW = {
     "a filter on a group's key": "SELECT * FROM (SELECT id, sum(amount) FROM sales GROUP BY 1) g WHERE id < 30",
     "a filter on a partition's key": """SELECT sum(rank) FROM
         (SELECT day, rank() OVER (PARTITION BY day ORDER BY amount) FROM sales) w WHERE day = 21""",
+    "a filter on the other side of a join": """SELECT s.day, g.sum FROM sales s
+        JOIN (SELECT id, sum(amount) FROM sales GROUP BY 1) g USING (id) WHERE s.id BETWEEN 5 AND 30""",
+    "a filter on the other side of an outer join": """SELECT r.day, g.sum FROM returns r
+        LEFT JOIN (SELECT id, sum(amount) FROM sales GROUP BY 1) g USING (id) WHERE r.id IN (3, 21, 24)""",
+    "a filter outside a subquery": """SELECT day FROM returns r WHERE id < 30
+        AND NOT EXISTS (SELECT FROM (SELECT id, sum(amount) FROM sales GROUP BY 1) g WHERE g.id = r.id AND sum > 3)""",
 }
 
 
@@ -220,3 +226,31 @@ def test_a_lookup_that_many_changes_share_is_made_once(db):
         assert db.refresh("weekly")["action"] == "INCREMENTAL"
         assert db.value(lookups) - before < 10
     db.assert_equal("weekly", query)
+
+
+@pytest.mark.parametrize("kind, condition", [("int", "12 / a.k = 12"), ("numeric", "scale(a.k) = 0"),
+                                             ("numeric", "a.k::text = '1'"), ("float8", "a.k::text <> '0'")])
+def test_a_filter_stays_on_its_side_if_it_could_fail_or_tell_equal_values_apart(db, kind, condition):
+    db.execute(f"""CREATE TABLE a (k {kind}); CREATE TABLE b (k {kind});
+                   INSERT INTO a VALUES ('1'), (2); INSERT INTO b VALUES (0), (1.0)""")
+    query = f"SELECT n FROM a LEFT JOIN (SELECT k, count(*) AS n FROM b GROUP BY 1) g USING (k) WHERE {condition}"
+    db.deploy("m", query)
+    db.execute("INSERT INTO b VALUES (0), (1.0)" + ("; INSERT INTO a VALUES ('-0')" if kind == "float8" else ""))
+    db.assert_refresh("m", query)
+
+
+def test_a_build_does_not_scan_a_table_for_each_row_of_a_small_stage(sales):
+    sales.execute("CREATE TABLE hours AS SELECT g AS week, g / 60 AS year FROM generate_series(0, 20000) g;"
+                  "ANALYZE")
+    year = "(SELECT week, total FROM weekly JOIN hours USING (week) WHERE year = {})"
+    query = f"""WITH weekly AS (SELECT day / 3 AS week, sum(amount) AS total FROM sales GROUP BY 1)
+                SELECT a.total, b.total AS later
+                FROM {year.format(1)} a JOIN {year.format(2)} b ON a.week = b.week - 53"""
+    sales.deploy("growth", query)
+    scans = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'hours'"
+    with sales.connection.transaction():
+        sales.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+        before = sales.value(scans)
+        assert sales.refresh("growth", force_full=True)["action"] == "FULL"
+        assert sales.value(scans) - before == 2
+    sales.assert_equal("growth", query)

@@ -13,6 +13,7 @@
 
 #include "common/lists.h"
 #include "delta/algebra/large.h"
+#include "delta/algebra/nodes.h"
 #include "delta/cut/cut.h"
 #include "delta/cut/narrow.h"
 #include "delta/lookup/lookups.h"
@@ -87,12 +88,77 @@ push_down(const Term *term, Node *qual)
 			(within = qual_within(atom, qual)) == NULL)
 			continue;
 		foreach_item(Term, arm, mm_atom_terms(atom))
-			arm->quals = lappend(
+			arm->quals = list_append_unique(
 				list_copy(arm->quals),
 				mm_substitute(within, atom->rows ? atom->rows : atom, arm->outputs));
 		return true;
 	}
 	return false;
+}
+
+/* Whether it holds only where two columns of one type have the very same value. */
+static bool
+equates_columns(const Comparison *comparison)
+{
+	const Var *one = (const Var *) comparison->operand;
+	const Var *other = (const Var *) mm_without_relabeling(comparison->other);
+
+	return IsA(one, Var) && IsA(other, Var) && one->vartype == other->vartype &&
+		   one->vartypmod == other->vartypmod && one->varcollid == other->varcollid &&
+		   comparison->qual->inputcollid == one->varcollid &&
+		   comparison->qual->opno == mm_type_equality(one->vartype) &&
+		   mm_equal_is_identical(one->vartype, one->vartypmod, one->varcollid);
+}
+
+/* It will meet values that the query never gave it, so it must be one that cannot fail.
+ */
+static bool
+is_safe_condition_on(Node *qual, const Var *column)
+{
+	List *columns = mm_is_large(qual) ? NIL : mm_expression_vars(qual);
+
+	foreach_item(Var, var, columns)
+		if (var->varno != column->varno || var->varattno != column->varattno)
+			return false;
+	return columns != NIL && !contain_leaked_vars(qual) && !mm_reads_instant(qual);
+}
+
+static Node *
+become(Var *var, void *column)
+{
+	return column;
+}
+
+/* Given a.year = 2000, the term's a.year = b.year implies b.year = 2000. */
+static List *
+implied_quals(List *given, const Term *term)
+{
+	List *implied = NIL;
+
+	foreach_item(Atom, atom, term->atoms)
+		foreach_item(Comparison, join,
+					 mm_is_dependent(atom) ? mm_comparisons(term->quals, atom) : NIL)
+			foreach_item(Node, qual, equates_columns(join) ? given : NIL)
+				if (is_safe_condition_on(qual,
+										 (Var *) mm_without_relabeling(join->other)))
+					implied = lappend(implied, mm_rewrite(qual, become, join->operand));
+	return implied;
+}
+
+/* The other side of a join need not store the rows that could match only rejected ones.
+ */
+static void
+carry_across_joins(const Term *term)
+{
+	foreach_item(Node, qual, implied_quals(term->quals, term))
+		(void) push_down(term, qual);
+	foreach_item(Atom, atom, term->atoms)
+		if (atom->kind == ATOM_LEFT || atom->kind == ATOM_EXISTS)
+		{
+			Term *arm = linitial(atom->arms);
+
+			arm->quals = list_union(arm->quals, implied_quals(term->quals, arm));
+		}
 }
 
 void
@@ -103,6 +169,7 @@ mm_narrow(Program *program, Term *term)
 
 	while ((join = reducible_join(term)) != NULL)
 		mm_make_inner(program, term, join);
+	carry_across_joins(term);
 	foreach_item(Node, qual, term->quals)
 		if (!push_down(term, qual))
 			kept = lappend(kept, qual);

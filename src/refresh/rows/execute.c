@@ -99,9 +99,7 @@ mm_plan_sql(const char *sql, QueryEnvironment *environment)
 	mm_require_model_identity();
 	queries = pg_analyze_and_rewrite_fixedparams(
 		linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, environment);
-	if (environment != NULL)
-		return mm_plan_from_changes(linitial(queries), sql, environment);
-	return pg_plan_query(linitial(queries), sql, CURSOR_OPT_PARALLEL_OK, NULL);
+	return mm_plan_stage(linitial(queries), sql, environment);
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * join_order.c
- *		Planning a wide join that a small change drives.
+ *		Planning the joins of a stage, above all a wide one that a small change drives.
  *
  * Searching the orders of a dozen tables takes longer than joining a change to them,
  * and the answer is nearly always the same: start from the change, and add whatever is
@@ -28,6 +28,9 @@
 
 /* With more than this left, a join that only looks a row up is taken at first sight. */
 #define MAX_RELATIONS_COMPARED 8
+
+/* In the planner's units, a scan of about 5,000 rows */
+#define MAX_COST_RESCANNED 100.0
 
 /* What a row will cost in a later join, in the planner's units */
 #define COST_OF_LOOKUP 1.0
@@ -178,26 +181,44 @@ rescans(const Path *path, const RelOptInfo *inner)
 		   rescanned->param_info == NULL;
 }
 
+static List *
+without_rescans(List *paths, const RelOptInfo *inner)
+{
+	List *kept = NIL;
+
+	foreach_item(Path, path, paths)
+		if (!rescans(path, inner))
+			kept = lappend(kept, path);
+	return kept;
+}
+
+static bool
+is_dear_to_rescan(PlannerInfo *root, const RelOptInfo *inner)
+{
+	return planned_changes != NULL
+			   ? has_many_changes(root, inner)
+			   : inner->cheapest_total_path->total_cost > MAX_COST_RESCANNED;
+}
+
 /*
- * A tuplestore has no histogram, so after a filter or two the planner expects one row,
- * and would read a second change once for each.  A thousand rows then cost a million.
- * Such loops are struck out, and the join considered again with hashing alone.
+ * A tuplestore or a small stage has no histogram, so after a filter or two the planner
+ * expects one row, and would read the other side once for each.  A thousand rows then
+ * cost a million.  Such loops are struck out, and the join considered again with hashing
+ * alone.
  */
 static void
 avoid_rescans(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
 			  JoinType type, JoinPathExtraData *extra)
 {
-	List *kept = NIL;
+	int paths = list_length(join->pathlist) + list_length(join->partial_pathlist);
 
-	if (!enable_nestloop || !has_many_changes(root, inner) ||
+	if (!enable_nestloop || !is_dear_to_rescan(root, inner) ||
 		!can_hash(extra->restrictlist))
 		return;
-	foreach_item(Path, path, join->pathlist)
-		if (!rescans(path, inner))
-			kept = lappend(kept, path);
-	if (list_length(kept) == list_length(join->pathlist))
+	join->pathlist = without_rescans(join->pathlist, inner);
+	join->partial_pathlist = without_rescans(join->partial_pathlist, inner);
+	if (list_length(join->pathlist) + list_length(join->partial_pathlist) == paths)
 		return;
-	join->pathlist = kept;
 	enable_nestloop = false;
 	add_paths_to_joinrel(root, join, outer, inner, type, extra->sjinfo,
 						 extra->restrictlist);
@@ -220,7 +241,7 @@ supply_statistics(PlannerInfo *root, RangeTblEntry *entry, AttrNumber column,
 }
 
 PlannedStmt *
-mm_plan_from_changes(Query *query, const char *text, QueryEnvironment *environment)
+mm_plan_stage(Query *query, const char *text, QueryEnvironment *environment)
 {
 	get_relation_stats_hook_type previous_statistics = get_relation_stats_hook;
 	join_search_hook_type previous = join_search_hook;
@@ -229,13 +250,16 @@ mm_plan_from_changes(Query *query, const char *text, QueryEnvironment *environme
 	bool allows_loops = enable_nestloop;
 	PlannedStmt *volatile plan = NULL;
 
-	join_search_hook = search_joins;
+	if (environment != NULL)
+	{
+		join_search_hook = search_joins;
+		get_relation_stats_hook = supply_statistics;
+	}
 	set_join_pathlist_hook = avoid_rescans;
-	get_relation_stats_hook = supply_statistics;
 	planned_changes = environment;
 	PG_TRY();
 	{
-		plan = pg_plan_query(query, text, 0, NULL);
+		plan = pg_plan_query(query, text, environment ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
 	}
 	PG_FINALLY();
 	{

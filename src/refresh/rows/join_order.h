@@ -9,8 +9,8 @@
 #include "nodes/plannodes.h"
 #include "utils/queryenvironment.h"
 
-/* A serial plan, for a query that reads tuplestores. */
-extern PlannedStmt *mm_plan_from_changes(Query *query, const char *text,
-										 QueryEnvironment *environment);
+/* With an environment, the query reads its tuplestores, and the plan is serial. */
+extern PlannedStmt *mm_plan_stage(Query *query, const char *text,
+								  QueryEnvironment *environment);
 
 #endif
