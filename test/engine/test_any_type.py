@@ -79,3 +79,15 @@ def test_a_join_on_a_composite_type_that_is_altered(db, value, change):
     db.execute("INSERT INTO sought SELECT * FROM t WHERE i = 7")
     for model, query in queries.items():
         db.assert_refresh(model, query)
+
+
+def test_a_child_that_joins_on_a_composite_type_does_not_block_its_parents_readers(db):
+    db.execute("CREATE TYPE pair AS (a int, b text); CREATE TABLE t AS SELECT ROW(1, 'x')::pair AS k")
+    db.deploy("parent", "TABLE t")
+    db.deploy("child", "SELECT k FROM parent JOIN t USING (k)")
+    db.execute("ALTER TYPE pair ADD ATTRIBUTE c int")
+    reader = db.connect()
+    reader.execute("SET lock_timeout = '5s'")
+    with db.connection.transaction():
+        assert db.refresh("child")["action"] == "REINITIALIZE"
+        assert reader.value("SELECT count(*) FROM parent") == 1

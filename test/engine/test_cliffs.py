@@ -254,3 +254,15 @@ def test_a_build_does_not_scan_a_table_for_each_row_of_a_small_stage(sales):
         assert sales.refresh("growth", force_full=True)["action"] == "FULL"
         assert sales.value(scans) - before == 2
     sales.assert_equal("growth", query)
+
+
+@pytest.mark.parametrize("join", ["JOIN", "LEFT JOIN"])
+def test_a_filter_is_not_carried_to_a_key_that_could_fail_sooner(db, join):
+    db.execute("""CREATE TABLE kinds AS SELECT * FROM (VALUES (1, 'int'), (2, 'text')) v (id, kind);
+                  CREATE TABLE facts AS SELECT * FROM (VALUES (1, '5'), (1, '1'), (2, 'hello')) v (id, value);
+                  CREATE TABLE a AS SELECT generate_series(1, 5) AS k""")
+    query = f"""SELECT k, n FROM a {join} (SELECT value::int AS k, count(*) AS n FROM facts JOIN kinds USING (id)
+                WHERE kind = 'int' GROUP BY 1) s USING (k) WHERE a.k > 3"""
+    db.deploy("m", query)
+    db.execute("INSERT INTO facts VALUES (1, '5'), (2, 'bye')")
+    db.assert_refresh("m", query)

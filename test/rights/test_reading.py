@@ -164,3 +164,15 @@ def test_the_long_values_of_another_roles_model_are_indexed(ana, ben, query):
     work = work_of(ben, "ben.found")
     ben.assert_equal("ben.found", query)
     assert work.action == "INCREMENTAL" and work.rows < 200
+
+
+@pytest.mark.parametrize("query", ["SELECT upper(word), coalesce(word, 'x') FROM ben.t",
+                                   "SELECT word, plain, lag(id) OVER (ORDER BY id) FROM ben.t"])
+def test_a_column_whose_collation_the_role_may_not_name(db, ben, query):
+    db.execute(f"""CREATE SCHEMA hidden; CREATE COLLATION hidden.mine FROM "C";
+                   CREATE TABLE ben.t (id int, word text COLLATE hidden.mine, plain text);
+                   ALTER TABLE ben.t OWNER TO {ben.user}""")
+    define(ben, "ben.m", query)
+    ben.apply()
+    ben.execute("INSERT INTO ben.t VALUES (1, 'a', 'b'), (2, NULL, 'c')")
+    ben.assert_refresh("ben.m", query)

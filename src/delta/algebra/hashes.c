@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "nodes/nodeFuncs.h"
 
 #include "common/lists.h"
@@ -27,21 +28,16 @@ mm_key_hash_call(List *keys)
 	return hash ? hash : mm_int8_constant(0);
 }
 
-/* A collation makes no difference to an image, so the first will do for all. */
+/* A collation makes no difference to an image. */
 static List *
 with_one_collation(List *values)
 {
-	Oid first = InvalidOid;
 	List *agreeing = NIL;
 
 	foreach_item(Node, value, values)
-	{
-		if (!OidIsValid(first))
-			first = exprCollation(value);
-		agreeing =
-			lappend(agreeing,
-					OidIsValid(exprCollation(value)) ? mm_collate(value, first) : value);
-	}
+		agreeing = lappend(agreeing, OidIsValid(exprCollation(value))
+										 ? mm_collate(value, DEFAULT_COLLATION_OID)
+										 : value);
 	return agreeing;
 }
 

@@ -145,8 +145,7 @@ typedef struct Lookup
 	char *definition;	   /* what follows the table's name in CREATE INDEX */
 	List *leading;		   /* SQL expressions; any index that starts with one will do */
 	const char *predicate; /* which the index must have, as SQL; empty for none */
-	const Seek *seek;	/* if set, the index must serve that, whatever it starts with */
-	bool hashes_fields; /* of a composite type */
+	const Seek *seek; /* if set, the index must serve that, whatever it starts with */
 } Lookup;
 
 typedef struct Program

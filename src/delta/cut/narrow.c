@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 
@@ -123,6 +124,28 @@ is_safe_condition_on(Node *qual, const Var *column)
 	return columns != NIL && !contain_leaked_vars(qual) && !mm_reads_instant(qual);
 }
 
+/* Whether a qual on it would make nothing be computed sooner, such as a cast that fails.
+ */
+static bool
+is_never_computed(Program *program, Node *value)
+{
+	const Var *column = (const Var *) mm_without_relabeling(value);
+	const Atom *atom;
+
+	check_stack_depth();
+	if (!IsA(column, Var))
+		return IsA(column, Const);
+	atom = mm_atom_by_id(program, column->varno);
+	if (atom->rows != NULL)
+		return is_never_computed(program, list_nth(atom->values, column->varattno - 1));
+	if (atom->kind != ATOM_UNION && atom->kind != ATOM_LEFT)
+		return atom->kind == ATOM_INPUT;
+	foreach_item(Term, arm, atom->arms)
+		if (!is_never_computed(program, list_nth(arm->outputs, column->varattno - 1)))
+			return false;
+	return true;
+}
+
 static Node *
 become(Var *var, void *column)
 {
@@ -131,7 +154,7 @@ become(Var *var, void *column)
 
 /* Given a.year = 2000, the term's a.year = b.year implies b.year = 2000. */
 static List *
-implied_quals(List *given, const Term *term)
+implied_quals(Program *program, List *given, const Term *term)
 {
 	List *implied = NIL;
 
@@ -140,7 +163,8 @@ implied_quals(List *given, const Term *term)
 					 mm_is_dependent(atom) ? mm_comparisons(term->quals, atom) : NIL)
 			foreach_item(Node, qual, equates_columns(join) ? given : NIL)
 				if (is_safe_condition_on(qual,
-										 (Var *) mm_without_relabeling(join->other)))
+										 (Var *) mm_without_relabeling(join->other)) &&
+					is_never_computed(program, join->operand))
 					implied = lappend(implied, mm_rewrite(qual, become, join->operand));
 	return implied;
 }
@@ -148,16 +172,16 @@ implied_quals(List *given, const Term *term)
 /* The other side of a join need not store the rows that could match only rejected ones.
  */
 static void
-carry_across_joins(const Term *term)
+carry_across_joins(Program *program, const Term *term)
 {
-	foreach_item(Node, qual, implied_quals(term->quals, term))
+	foreach_item(Node, qual, implied_quals(program, term->quals, term))
 		(void) push_down(term, qual);
 	foreach_item(Atom, atom, term->atoms)
 		if (atom->kind == ATOM_LEFT || atom->kind == ATOM_EXISTS)
 		{
 			Term *arm = linitial(atom->arms);
 
-			arm->quals = list_union(arm->quals, implied_quals(term->quals, arm));
+			arm->quals = list_union(arm->quals, implied_quals(program, term->quals, arm));
 		}
 }
 
@@ -169,7 +193,7 @@ mm_narrow(Program *program, Term *term)
 
 	while ((join = reducible_join(term)) != NULL)
 		mm_make_inner(program, term, join);
-	carry_across_joins(term);
+	carry_across_joins(program, term);
 	foreach_item(Node, qual, term->quals)
 		if (!push_down(term, qual))
 			kept = lappend(kept, qual);

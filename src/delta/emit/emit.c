@@ -8,14 +8,18 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/plannodes.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
+#include "common/compat.h"
 #include "common/lists.h"
 #include "delta/algebra/nodes.h"
 #include "delta/algebra/spelling.h"
@@ -102,6 +106,16 @@ mm_deparse(const Emitter *emitter, const void *expression)
 							  emitter->program->deparse_context, true, true);
 }
 
+/* A role can use the collation of a column without the right to name it. */
+static bool
+may_name(Oid collation)
+{
+	Oid schema = GetSysCacheOid1(COLLOID, Anum_pg_collation_collnamespace,
+								 ObjectIdGetDatum(collation));
+
+	return mm_schema_aclcheck(schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+}
+
 /*
  * A constant from one arm of a union can let the planner reduce a CASE to a branch with
  * another collation, by which it would then group and sort.  COLLATE outlasts that.
@@ -112,10 +126,10 @@ deparse_output(const Emitter *emitter, const Node *value)
 	Oid collation = exprCollation(value);
 	char *text = mm_deparse(emitter, value);
 
-	if (IsA(value, Var) || IsA(value, Const) || IsA(value, CollateExpr) ||
-		!OidIsValid(collation) || collation == DEFAULT_COLLATION_OID)
-		return text;
-	return psprintf("(%s) COLLATE %s", text, generate_collation_name(collation));
+	if ((IsA(value, CaseExpr) || IsA(value, CoalesceExpr)) && OidIsValid(collation) &&
+		collation != DEFAULT_COLLATION_OID && may_name(collation))
+		return psprintf("(%s) COLLATE %s", text, generate_collation_name(collation));
+	return text;
 }
 
 int

@@ -30,7 +30,6 @@
 #include "delta/algebra/nodes.h"
 #include "delta/algebra/spelling.h"
 #include "delta/lookup/lookups.h"
-#include "query/equality.h"
 
 /* Four bytes a character, and three such columns, still fit in a B-tree. */
 #define MAX_BOUNDED_CHARACTERS 200
@@ -347,17 +346,6 @@ add_ordered_lookup(Program *program, const Seek *seek)
 	return lookup;
 }
 
-static bool
-has_fields(Oid type)
-{
-	ListCell *cell;
-
-	foreach(cell, mm_types_within(type))
-		if (type_is_rowtype(lfirst_oid(cell)))
-			return true;
-	return false;
-}
-
 /* For an operand that a B-tree cannot take.  Returns whether there is a way. */
 static bool
 want_otherwise(Program *program, const Input *input, Node *operand)
@@ -365,8 +353,7 @@ want_otherwise(Program *program, const Input *input, Node *operand)
 	Node *hash = mm_searched_hash(input, operand);
 
 	if (hash != NULL)
-		add_lookup(program, input, "", list_make1(hash), NULL)->hashes_fields =
-			has_fields(exprType(operand));
+		add_lookup(program, input, "", list_make1(hash), NULL);
 	else if (mm_fits_radix_tree(operand))
 		add_lookup(program, input, "USING spgist ", list_make1(operand), NULL);
 	else if (mm_is_hashable(operand))

@@ -185,15 +185,11 @@ fill(Job *job, const Table *table, const Stage *stage)
 void
 mm_rebuild(Job *job)
 {
-	bool reinitializes =
-		!mm_summary_has_digest(&job->last, job->binding) || !job->last.stages_filled;
-
 	mm_identity_set("join_collapse_limit", "12");
 	mm_identity_set("from_collapse_limit", "12");
-	if (reinitializes)
-		mm_storage_reindex(job->binding);
 	mm_storage_index_parents(job->binding);
-	if (!job->is_new && reinitializes)
+	if (!job->is_new &&
+		(!mm_summary_has_digest(&job->last, job->binding) || !job->last.stages_filled))
 		correct_keys(job, llast(job->binding->tables));
 	foreach_item(Table, table, job->binding->tables)
 		fill(job, table, table->stage);

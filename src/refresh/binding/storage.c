@@ -122,27 +122,3 @@ mm_storage_index_parents(const Binding *binding)
 		if (mm_is_model_table(input->source->relid))
 			create_lookups(binding->program, input, input->source->relid);
 }
-
-static Oid
-table_of(const Binding *binding, const Input *input)
-{
-	foreach_item(Table, table, binding->tables)
-		if (table->stage->result == input)
-			return table->relid;
-	return input->source->relid;
-}
-
-/* To add or drop a field changes the hash of every value, but rewrites no index. */
-void
-mm_storage_reindex(const Binding *binding)
-{
-	foreach_item(Lookup, lookup, binding->program->lookups)
-	{
-		Oid index = lookup->hashes_fields
-						? mm_lookup_index(lookup, table_of(binding, lookup->input))
-						: InvalidOid;
-
-		if (OidIsValid(index))
-			mm_command_as_extension_owner("REINDEX INDEX %s", mm_relation_name(index));
-	}
-}

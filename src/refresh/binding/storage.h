@@ -20,9 +20,6 @@ extern void mm_storage_note_growth(const Table *table, int64 rows);
 /* Indexes the tables of the parents, which a user could not do for good. */
 extern void mm_storage_index_parents(const Binding *binding);
 
-/* Builds again the lookups that a change to a composite type would have left wrong. */
-extern void mm_storage_reindex(const Binding *binding);
-
 /* Drops the tables of the stages from this one on, counted from 1. */
 extern void mm_storage_drop_stages(const Version *version, int first);
 
