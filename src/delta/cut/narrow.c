@@ -111,8 +111,7 @@ equates_columns(const Comparison *comparison)
 		   mm_equal_is_identical(one->vartype, one->vartypmod, one->varcollid);
 }
 
-/* It will meet values that the query never gave it, so it must be one that cannot fail.
- */
+/* It will meet values that the query never gave it, so it must be unable to fail. */
 static bool
 is_safe_condition_on(Node *qual, const Var *column)
 {
@@ -124,8 +123,7 @@ is_safe_condition_on(Node *qual, const Var *column)
 	return columns != NIL && !contain_leaked_vars(qual) && !mm_reads_instant(qual);
 }
 
-/* Whether a qual on it would make nothing be computed sooner, such as a cast that fails.
- */
+/* A qual on a computed column could run a cast before the join that guards it. */
 static bool
 is_never_computed(Program *program, Node *value)
 {
@@ -169,8 +167,7 @@ implied_quals(Program *program, List *given, const Term *term)
 	return implied;
 }
 
-/* The other side of a join need not store the rows that could match only rejected ones.
- */
+/* The other side of a join need not store rows that match only rejected ones. */
 static void
 carry_across_joins(Program *program, const Term *term)
 {

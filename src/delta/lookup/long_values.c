@@ -73,8 +73,7 @@ mm_searched_hash(const Input *input, Node *operand)
 	return mm_is_hashable(operand) ? hash_of(operand) : NULL;
 }
 
-/* The hash that the operand must have; NULL if the qual means another equality than its.
- */
+/* The hash that the operand must have; NULL unless the qual is its own equality. */
 static Node *
 hash_of_other(const Comparison *comparison)
 {

@@ -121,8 +121,7 @@ begin_naming(void)
 	return level;
 }
 
-/* Folding constants turns COLLATE into a relabeling, which would be printed without it.
- */
+/* Folding constants turns COLLATE into a relabeling, which does not print it. */
 static Node *
 show_collations(Node *node, void *arg)
 {

@@ -121,8 +121,7 @@ mm_images_equal(TupleDesc desc, int count, const Datum *values, const bool *null
 	return true;
 }
 
-/* Under a nondeterministic collation, the 64-bit hash of a char counts its padding in 15.
- */
+/* In 15, the 64-bit hash of a char counts padding under a nondeterministic collation. */
 static bool
 has_sound_long_hash(Oid type, Oid collation)
 {
