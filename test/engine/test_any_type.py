@@ -91,3 +91,4 @@ def test_a_child_that_joins_on_a_composite_type_does_not_block_its_parents_reade
     with db.connection.transaction():
         assert db.refresh("child")["action"] == "REINITIALIZE"
         assert reader.value("SELECT count(*) FROM parent") == 1
+    db.assert_equal("child", "SELECT k FROM parent JOIN t USING (k)")

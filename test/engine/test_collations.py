@@ -32,8 +32,9 @@ def follow(db, queries):
         db.execute(change)
         for model, query in queries.items():
             db.assert_refresh(model, query)
-    for model in queries:
-        db.refresh(model, force_full=True)
+    for model, query in queries.items():
+        assert db.refresh(model, force_full=True)["action"] == "FULL"
+        db.assert_equal(model, query)
     assert db.column(INDEXES) == built
 
 
